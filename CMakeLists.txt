@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.21)
+project(edgesight LANGUAGES CXX)
+
+option(EDGESIGHT_TESTS "Build the C++ tests" OFF)
+option(EDGESIGHT_WERROR "Treat warnings as errors" OFF)
+option(EDGESIGHT_EMULATE_AVX512 "Build the AVX-512 kernels over SIMDe, for tests on AVX2" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${EDGESIGHT_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_NAME MATCHES "Linux|Android")
+  # Pi 5 and recent Android kernels use 16 KB pages.
+  add_link_options(LINKER:-z,max-page-size=16384)
+endif()
+
+find_package(Threads REQUIRED)
+add_library(edgesight_core STATIC
+  csrc/engine/band.cpp
+  csrc/engine/bundle.cpp
+  csrc/engine/dispatch.cpp
+  csrc/engine/executor.cpp
+  csrc/engine/layer_reader.cpp
+  csrc/engine/maps.cpp
+  csrc/engine/packing.cpp
+  csrc/engine/program.cpp
+  csrc/engine/thread_pool.cpp
+  csrc/pipeline/decode.cpp
+  csrc/pipeline/detector.cpp
+  csrc/pipeline/evaluator.cpp
+  csrc/pipeline/image.cpp
+  csrc/pipeline/model.cpp
+  csrc/pipeline/network.cpp
+  csrc/pipeline/nms.cpp
+  csrc/pipeline/pass_rows.cpp
+  csrc/pipeline/plan.cpp
+  csrc/pipeline/scores.cpp)
+target_include_directories(edgesight_core PUBLIC csrc)
+target_link_libraries(edgesight_core PUBLIC Threads::Threads)
+include(csrc/kernels/instruction_sets.cmake)
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp csrc/bindings/ops.cpp)
+  target_compile_definitions(_core PRIVATE ES_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")
+  target_link_libraries(_core PRIVATE edgesight_core)
+  install(TARGETS _core LIBRARY DESTINATION edgesight COMPONENT python)
+endif()
+
+if(EDGESIGHT_TESTS)
+  add_subdirectory(tests/native)
+endif()

@@ -1,0 +1,156 @@
+// edgesight._core. It is private: the Python package is the interface.
+#include <pybind11/stl.h>
+
+#include "bindings/frames.h"
+#include "engine/dispatch.h"
+#include "pipeline/detector.h"
+#include "pipeline/evaluator.h"
+
+namespace es::bindings {
+namespace {
+
+template <class Work>
+decltype(auto) without_gil(Work&& work) {
+  const py::gil_scoped_release unlocked;
+  return work();
+}
+
+void translate(std::exception_ptr thrown) {
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    constexpr const char* kNames[] = {"ArgumentError", "ImageError", "ModelError", "DeviceError"};
+    py::set_error(py::module_::import("edgesight.errors").attr(kNames[int(error.fault)]),
+                  error.what());
+  }
+}
+
+py::tuple detect(Detector& detector, const py::tuple& frame, int rotation, bool mirror,
+                 Profile* profile) {
+  const Image image = view_frame(frame, rotation, mirror);
+  const Faces& faces = without_gil([&]() -> auto& { return detector.detect(image, profile); });
+  const py::ssize_t count = py::ssize_t(faces.size());
+  const py::ssize_t points = detector.model().detector->landmark_count;
+  py::object landmarks = py::none();
+  if (points) landmarks = to_array<float>(faces.landmarks.data(), {count, points, 2});
+  return py::make_tuple(
+      to_array<float>(reinterpret_cast<const float*>(faces.boxes.data()), {count, 4}),
+      to_array<float>(faces.scores.data(), {count}), landmarks,
+      to_array<int32_t>(faces.classes.data(), {count}));
+}
+
+py::tuple plan(const Model& model, const DetectorOptions& options, int width, int height) {
+  check_image_size(width, height);
+  std::vector<Pass> passes;
+  plan_passes(model, options.sizing, width, height, passes);
+  const auto rect = [](const Rect& r) { return py::make_tuple(r.x, r.y, r.width, r.height); };
+  py::list listed;
+  for (const Pass& pass : passes)
+    listed.append(py::make_tuple(rect(pass.source), py::make_tuple(pass.width, pass.height),
+                                 rect(pass.content), pass.flipped, pass.keeps_from));
+  return py::make_tuple(listed, smallest_face(model, passes));
+}
+
+py::list evaluate(Evaluator& evaluator, const py::tuple& frame, int width, int height) {
+  const Image image = view_frame(frame);
+  py::list arrays;
+  for (const OutputMap& map :
+       without_gil([&]() -> auto& { return evaluator.run(image, width, height); })) {
+    py::array_t<float> array({map.height, map.width, map.channels});
+    float* to = array.mutable_data();
+    for (int y = 0; y < map.height; ++y)
+      for (int x = 0; x < map.width; ++x)
+        for (int channel = 0; channel < map.channels; ++channel) *to++ = map.at(y, x, channel);
+    arrays.append(array);
+  }
+  return arrays;
+}
+
+py::list describe_layers(const Model& model) {
+  py::list described;
+  if (!model.program) return described;
+  for (const Layer& layer : model.program->layers) {
+    const Layer& input = layer.parts.empty() ? layer : model.program->layers[size_t(layer.input())];
+    described.append(py::make_tuple(int(layer.op), int(input.type), input.channels, layer.channels,
+                                    layer.down.size, layer.across.size, layer.across.stride));
+  }
+  return described;
+}
+
+void bind_model(py::module_& module) {
+  const auto thresholds = [](Thresholds DetectorSpec::* which) {
+    return [which](const Model& model) {
+      if (!model.detector) throw Error(Fault::Model, model.name + " is not a face detector");
+      return std::pair((*model.detector.*which).score, (*model.detector.*which).nms);
+    };
+  };
+  py::class_<Model, std::shared_ptr<Model>>(module, "Model")
+      .def(py::init([](std::string_view bundle, int precision) {
+        return without_gil([&] { return std::make_shared<Model>(bundle, Precision(precision)); });
+      }))
+      .def_readonly("name", &Model::name)
+      .def_readonly("classes", &Model::classes)
+      .def_property_readonly("precision", [](const Model& model) { return int(model.precision); })
+      .def_property_readonly("isa", [](const Model& model) { return model.kernels.name; })
+      .def_property_readonly("operating_thresholds", thresholds(&DetectorSpec::operating))
+      .def_property_readonly("evaluation_thresholds", thresholds(&DetectorSpec::evaluation))
+      .def("layers", &describe_layers)
+      .def("plan", &plan)
+      .def("burn", [](const Model& model, int type, int rounds) {
+        return model.kernels.burn(Type(type), rounds);
+      });
+}
+
+void bind_pipelines(py::module_& module) {
+  py::class_<DetectorOptions>(module, "DetectorOptions")
+      .def(py::init([](const Model& model, int mode, int width, int height, float min_face,
+                       float score, float nms, int threads) {
+        const DetectorOptions options{
+            {SizeMode(mode), width, height, min_face}, {score, nms}, threads};
+        options.check(model);
+        return options;
+      }));
+  py::class_<Profile>(module, "Profile")
+      .def(py::init())
+      .def_readonly("network", &Profile::network)
+      .def_readonly("decoding", &Profile::decoding)
+      .def_readonly("nms", &Profile::nms)
+      .def_property_readonly("layers", [](const Profile& profile) {
+        py::list costs;
+        for (const LayerCost& cost : profile.layers)
+          costs.append(py::make_tuple(cost.seconds, cost.products));
+        return costs;
+      });
+  py::class_<Detector>(module, "Detector")
+      .def(py::init(
+          [](std::shared_ptr<Model> model, const DetectorOptions& options, py::object infer) {
+            return std::make_unique<Detector>(model, options,
+                                              PythonNetwork::unless_none(*model, infer));
+          }))
+      .def("detect", &detect);
+  py::class_<Evaluator>(module, "Evaluator")
+      .def(py::init([](std::shared_ptr<Model> model, int threads, py::object infer) {
+        return std::make_unique<Evaluator>(model, threads,
+                                           PythonNetwork::unless_none(*model, infer));
+      }))
+      .def("run", &evaluate);
+}
+
+}  // namespace
+}  // namespace es::bindings
+
+PYBIND11_MODULE(_core, module) {
+  using namespace es::bindings;
+  py::register_local_exception_translator(translate);
+  module.attr("VERSION") = ES_VERSION;
+  module.attr("MAX_IMAGE_PIXELS") = es::kMaxImagePixels;
+  module.def("check_image_size", &es::check_image_size);
+  module.def("instruction_sets", [] {
+    std::vector<std::string> names;
+    for (const es::Kernels* kernels : es::runnable_kernels()) names.push_back(kernels->name);
+    return names;
+  });
+  bind_model(module);
+  bind_pipelines(module);
+  bind_ops(module);
+}

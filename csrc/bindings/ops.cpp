@@ -1,0 +1,92 @@
+// The public kernels. edgesight.ops checks shapes and explains mistakes; the checks here keep
+// memory safe.
+#include <pybind11/stl.h>
+
+#include <cmath>
+
+#include "bindings/arrays.h"
+#include "engine/dispatch.h"
+#include "pipeline/decode.h"
+#include "pipeline/nms.h"
+
+namespace es::bindings {
+namespace {
+
+using Labels = std::optional<Dense<int32_t>>;
+
+ScoredBoxes scored_boxes(const Dense<float>& boxes, const Dense<float>& scores,
+                         const Labels& labels) {
+  const py::ssize_t count = scores.size();
+  require(boxes.size() == 4 * count && (!labels || labels->size() == count),
+          "boxes, scores and class_ids must have the same length");
+  int sound = 1;
+  const float *corners = boxes.data(), *values = scores.data();
+  for (py::ssize_t i = 0; i < 4 * count; ++i) sound &= std::abs(corners[i]) < 1e18f;
+  for (py::ssize_t i = 0; i < count; ++i) sound &= !std::isnan(values[i]);
+  require(sound, "boxes must be finite, and scores must not be NaN");
+  return {reinterpret_cast<const Box*>(corners), values, labels ? labels->data() : nullptr,
+          size_t(count)};
+}
+
+py::array hard_nms(const Dense<float>& boxes, const Dense<float>& scores, const Labels& labels,
+                   float iou_threshold, float score_threshold) {
+  const ScoredBoxes input = scored_boxes(boxes, scores, labels);
+  HardNms nms(selected_kernels());
+  const auto& kept = [&]() -> auto& {
+    const py::gil_scoped_release unlocked;
+    return nms.run(input, iou_threshold, score_threshold);
+  }();
+  return to_array<int64_t>(kept.data(), {py::ssize_t(kept.size())});
+}
+
+py::tuple soft_nms(const Dense<float>& boxes, const Dense<float>& scores, const Labels& labels,
+                   bool gaussian, float iou_threshold, float sigma, float score_threshold) {
+  const ScoredBoxes input = scored_boxes(boxes, scores, labels);
+  std::vector<int32_t> kept;
+  std::vector<float> kept_scores;
+  {
+    const py::gil_scoped_release unlocked;
+    SoftNms{gaussian, iou_threshold, sigma, score_threshold}.run(input, kept, kept_scores);
+  }
+  const py::ssize_t count = py::ssize_t(kept.size());
+  return py::make_tuple(to_array<int64_t>(kept.data(), {count}),
+                        to_array<float>(kept_scores.data(), {count}));
+}
+
+py::array boxes_from(const Dense<float>& deltas, const Dense<float>& priors, float centre_gain,
+                     float size_gain) {
+  const py::ssize_t count = priors.size() / 4;
+  require(deltas.size() == 4 * count, "deltas and priors must have the same length");
+  py::array_t<float> boxes({count, py::ssize_t{4}});
+  const Kernels& kernels = selected_kernels();
+  {
+    const py::gil_scoped_release unlocked;
+    kernels.decode_boxes(deltas.data(), priors.data(), size_t(count), centre_gain, size_gain,
+                         boxes.mutable_data());
+  }
+  return std::move(boxes);
+}
+
+py::array landmarks_from(const Dense<float>& deltas, const Dense<float>& priors, py::ssize_t points,
+                         float gain) {
+  const py::ssize_t count = priors.size() / 4;
+  require(deltas.size() == 2 * points * count, "deltas and priors must have the same length");
+  py::array_t<float> landmarks({count, points, py::ssize_t{2}});
+  {
+    const py::gil_scoped_release unlocked;
+    decode_landmarks(deltas.data(), priors.data(), size_t(count), size_t(points), gain,
+                     landmarks.mutable_data());
+  }
+  return std::move(landmarks);
+}
+
+}  // namespace
+
+void bind_ops(py::module_& module) {
+  module.def("hard_nms", &hard_nms);
+  module.def("soft_nms", &soft_nms);
+  module.def("decode_boxes", &boxes_from);
+  module.def("decode_landmarks", &landmarks_from);
+}
+
+}  // namespace es::bindings

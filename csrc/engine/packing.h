@@ -1,0 +1,32 @@
+// Lays a layer's weights out as one instruction set's kernels read them.
+#pragma once
+
+#include "engine/buffer.h"
+#include "engine/bundle.h"
+#include "kernels/kernels.h"
+
+namespace es {
+
+constexpr int element_size(Type type) { return 1 << int(type); }
+constexpr int blocks_for(int channels) { return (channels + kBlock - 1) / kBlock; }
+
+// Weights are [channel][tap][value], as floats or as signed bytes.
+struct DenseShape {
+  int channels, taps, values;
+  bool integers;
+};
+
+struct DenseWeights {
+  Buffer weights;
+  int run = 0, runs = 0;
+};
+
+// `run` is how many words of int8 products the compiler made safe to sum in 16 bits. `blocks`
+// holds the layer's constants; those of an int8 layer are adapted to the kernels.
+DenseWeights pack_dense(const Kernels&, const DenseShape&, int run, std::string_view weights,
+                        void* blocks);
+
+// From [channel][tap] to [block][tap][16 channels].
+Buffer pack_per_channel(int channels, int taps, int element_bytes, std::string_view weights);
+
+}  // namespace es

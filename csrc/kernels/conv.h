@@ -1,0 +1,192 @@
+// Dense convolution. A word is one float or four bytes, so both precisions share every loop.
+#pragma once
+
+#include <type_traits>
+
+#include "kernels/finish.h"
+
+namespace es::ES_ISA {
+
+constexpr int kVectorsPerBlock = kBlock / kLanes;
+constexpr int kWordRowBytes = 4 * kBlock;
+
+template <class Dot, int Pixels, int Channels>
+struct ConvTile {
+  static constexpr bool kFloat = std::is_same_v<typename Dot::Sum, F32>;
+  static constexpr int kVectors = Channels / kLanes;
+  using Sum = typename Dot::Sum;
+  using Math = std::conditional_t<kFloat, Floats, Shorts>;
+  using Constants = typename Math::Constants;
+
+  Sum sums[Pixels][kVectors];
+
+  ES_INLINE void start(const Constants* blocks) {
+    ES_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Constants& block = blocks[v / kVectorsPerBlock];
+      const int lane = v % kVectorsPerBlock * kLanes;
+      Sum bias;
+      if constexpr (kFloat)
+        bias = load<Sum>(block.bias + lane);
+      else
+        bias = load<Sum>(block.wide_bias + lane);
+      ES_UNROLL
+      for (int p = 0; p < Pixels; ++p) sums[p][v] = bias;
+    }
+  }
+
+  template <int Run>
+  ES_INLINE void add_run(const uint8_t* input, ptrdiff_t input_step, const uint8_t* weights,
+                         ptrdiff_t block_bytes) {
+    typename Dot::Source sources[Pixels];
+    typename Dot::Partial partials[Pixels][kVectors];
+    ES_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      sources[p] = Dot::source(input + p * input_step);
+      ES_UNROLL
+      for (int v = 0; v < kVectors; ++v) partials[p][v] = Dot::begin(sums[p][v]);
+    }
+    ES_UNROLL
+    for (int word = 0; word < Run; ++word) {
+      Sum w[kVectors];
+      ES_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        w[v] = load<Sum>(weights + v / kVectorsPerBlock * block_bytes + word * kWordRowBytes +
+                         v % kVectorsPerBlock * sizeof(Sum));
+      ES_UNROLL
+      for (int p = 0; p < Pixels; ++p) {
+        ES_UNROLL
+        for (int v = 0; v < kVectors; ++v)
+          partials[p][v] = Dot::step(partials[p][v], sources[p], word, w[v]);
+      }
+    }
+    ES_UNROLL
+    for (int p = 0; p < Pixels; ++p) {
+      ES_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[p][v] = Dot::end(sums[p][v], partials[p][v]);
+    }
+  }
+
+  ES_INLINE typename Math::Vector result(int pixel, int channel, const Constants& block) const {
+    if constexpr (kFloat) {
+      return sums[pixel][channel / kLanes];
+    } else {
+      constexpr int kParts = (Channels < kShortLanes ? Channels : kShortLanes) / kLanes;
+      I32 shifted[kParts];
+      ES_UNROLL
+      for (int v = 0; v < kParts; ++v)
+        shifted[v] = sums[pixel][channel / kLanes + v] >>
+                     load<I32>(block.shift + channel % kBlock + v * kLanes);
+      return narrow(shifted);
+    }
+  }
+
+  ES_INLINE void store_to(const OutputRow& out, uint8_t* pixel) const {
+    ES_UNROLL
+    for (int channel = 0; channel < Channels; channel += Math::kWidth) {
+      typename Math::Vector values[Pixels];
+      ES_UNROLL
+      for (int p = 0; p < Pixels; ++p) values[p] = result(p, channel, block_of<Math>(out, channel));
+      finish<Math>(values, out, pixel, channel);
+    }
+  }
+};
+
+// Computes `count` tiles, side by side from pixel x.
+template <class Dot, int Run, int Pixels, int Channels>
+__attribute__((noinline)) void conv_tiles(const ConvArgs& args, const OutputRow& row, int block,
+                                          int x, int count) {
+  using Tile = ConvTile<Dot, Pixels, Channels>;
+  const auto* constants = static_cast<const typename Tile::Constants*>(row.constants) + block;
+  OutputRow out = row;
+  out.constants = constants;
+  const ptrdiff_t input_step = args.input_step;
+  const ptrdiff_t tap_bytes = ptrdiff_t{args.runs} * Run * kWordRowBytes;
+  const ptrdiff_t block_bytes = tap_bytes * args.tap_count;
+  const uint8_t* const first_weights = args.weights + block * block_bytes;
+  const uint8_t* const* const taps = args.taps;
+  uint8_t* pixel = out.data + ptrdiff_t{x} * out.step + block * kBlock * element_bytes(out.type);
+  for (ptrdiff_t offset = x * input_step; count > 0; --count, offset += Pixels * input_step) {
+    Tile tile;
+    tile.start(constants);
+    const uint8_t* weights = first_weights;
+    const uint8_t* const* tap = taps;
+    do {
+      const uint8_t* input = *tap++ + offset;
+      const uint8_t* const tap_end = weights + tap_bytes;
+      do {
+        tile.template add_run<Run>(input, input_step, weights, block_bytes);
+        input += 4 * Run;
+        weights += Run * kWordRowBytes;
+      } while (weights != tap_end);
+    } while (weights != first_weights + block_bytes);
+    tile.store_to(out, pixel);
+    pixel += Pixels * out.step;
+  }
+}
+
+template <class Dot, int Run, int Pixels, int Channels>
+ES_INLINE void conv_tiles_of(int pixels, const ConvArgs& args, const OutputRow& out, int block,
+                             int x, int count) {
+  if (pixels == Pixels) return conv_tiles<Dot, Run, Pixels, Channels>(args, out, block, x, count);
+  if constexpr (Pixels > 1)
+    conv_tiles_of<Dot, Run, Pixels - 1, Channels>(pixels, args, out, block, x, count);
+}
+
+// Computes `groups` groups of Channels channels, from `first_block` on.
+template <class Dot, int Run, int Pixels, int Channels>
+void conv_groups(const ConvArgs& args, const OutputRow& out, int first_block, int groups) {
+  // Tiles of nearly equal width leave no slow sliver at the end of a short row.
+  const int tiles = (out.width + Pixels - 1) / Pixels;
+  const int narrow_pixels = tiles * Pixels == out.width ? Pixels
+                            : tiles >= Pixels           ? Pixels - 1
+                                                        : out.width / tiles;
+  const int wide_tiles = out.width - narrow_pixels * tiles;
+  // Short spans stay in L1 while every group passes over them.
+  const int span_tiles = groups == 1 ? tiles : 64 / Pixels;
+  for (int tile = 0, x = 0; tile < tiles;) {
+    const bool wide = tile < wide_tiles;
+    const int pixels = narrow_pixels + wide;
+    const int count = lesser(span_tiles, (wide ? wide_tiles : tiles) - tile);
+    for (int group = 0; group < groups; ++group)
+      conv_tiles_of<Dot, Run, Pixels, Channels>(pixels, args, out,
+                                                first_block + group * Channels / kBlock, x, count);
+    tile += count;
+    x += count * pixels;
+  }
+}
+
+template <class Dot, int Run>
+void conv_row(const ConvArgs& args, const OutputRow& out) {
+  constexpr int kHalf = kBlock / 2, kPixels = Dot::kPixels;
+  constexpr bool kHalves = kLanes <= kHalf;
+  const int blocks = (out.channels + (kHalves ? kHalf : kBlock) - 1) / kBlock;
+  if constexpr (kLanes == kHalf && std::is_same_v<typename Dot::Sum, F32>) {
+    // A lone vector of channels would wait on its loads, so it joins the block before it.
+    if (blocks > 0 && blocks * kBlock < out.channels) {
+      if (blocks > 1) conv_groups<Dot, Run, kPixels, kBlock>(args, out, 0, blocks - 1);
+      return conv_groups<Dot, Run, 3, kBlock + kHalf>(args, out, blocks - 1, 1);
+    }
+  }
+  const int groups = blocks / Dot::kBlocks;
+  if (groups > 0) conv_groups<Dot, Run, kPixels, Dot::kBlocks * kBlock>(args, out, 0, groups);
+  if constexpr (Dot::kBlocks > 1)
+    if (const int done = groups * Dot::kBlocks; done < blocks)
+      conv_groups<Dot, Run, kPixels, kBlock>(args, out, done, blocks - done);
+  if constexpr (kHalves)
+    if (blocks * kBlock < out.channels)
+      conv_groups<Dot, Run, (kPixels > 4 ? 8 : 2 * kPixels), kHalf>(args, out, blocks, 1);
+}
+
+inline void conv(const ConvArgs& args, const OutputRow& out) {
+  if (out.type == Type::Float)
+    return args.run == 4 ? conv_row<FloatDot, 4>(args, out) : conv_row<FloatDot, 3>(args, out);
+  if constexpr (ByteDot::kShortPartials) {
+    if (args.run == 1) return conv_row<ByteDot, 1>(args, out);
+    if (args.run == 8) return conv_row<ByteDot, 8>(args, out);
+    if (args.run == 2) return conv_row<ByteDot, 2>(args, out);
+  }
+  return args.run == 4 ? conv_row<ByteDot, 4>(args, out) : conv_row<ByteDot, 3>(args, out);
+}
+
+}  // namespace es::ES_ISA

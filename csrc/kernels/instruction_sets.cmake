@@ -1,0 +1,34 @@
+# Compiles the kernels once for each instruction set of the target. Only these objects get flags
+# beyond the baseline; csrc/engine/dispatch.cpp chooses among them at run time.
+function(add_instruction_set name)
+  string(TOUPPER ${name} upper)
+  add_library(kernels_${name} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/table.cpp)
+  target_include_directories(kernels_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..)
+  target_compile_definitions(kernels_${name} PRIVATE
+    ES_ISA=${name} ES_ISA_${upper} ES_ISA_NAME="${name}")
+  # Integer sums wrap alike everywhere. GCC's reordering of them only causes spills.
+  target_compile_options(kernels_${name} PRIVATE -fwrapv -ffp-contract=fast ${ARGN}
+    $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc -fno-schedule-insns>)
+  target_sources(edgesight_core PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
+  target_compile_definitions(edgesight_core PRIVATE ES_HAS_${upper})
+endfunction()
+
+# The compiler knows the target better than CMAKE_SYSTEM_PROCESSOR, which on a 32-bit Raspberry Pi
+# system names the 64-bit kernel.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__x86_64__ cstddef TARGET_X86_64)
+check_cxx_symbol_exists(__aarch64__ cstddef TARGET_AARCH64)
+
+add_instruction_set(portable)
+if(TARGET_X86_64)
+  add_instruction_set(avx2 -mavx2 -mfma)
+  if(EDGESIGHT_EMULATE_AVX512)
+    add_instruction_set(avx512 -mavx2 -mfma -Wno-psabi -DES_EMULATE_INTRINSICS)
+    target_compile_definitions(edgesight_core PRIVATE ES_EMULATE_INTRINSICS)
+  else()
+    add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma)
+  endif()
+elseif(TARGET_AARCH64)
+  add_instruction_set(neon)
+  add_instruction_set(neon_dot -march=armv8.2-a+dotprod)
+endif()

@@ -1,0 +1,110 @@
+#include "pipeline/detector.h"
+
+#include <algorithm>
+
+#include "engine/stopwatch.h"
+
+namespace es {
+namespace {
+
+const DetectorOptions& checked(const DetectorOptions& options, const Model& model) {
+  options.check(model);
+  return options;
+}
+
+double total_seconds(const std::vector<LayerCost>& layers) {
+  double total = 0;
+  for (const LayerCost& layer : layers) total += layer.seconds;
+  return total;
+}
+
+}  // namespace
+
+void DetectorOptions::check(const Model& model) const {
+  if (!model.detector) throw Error(Fault::Model, model.name + " is not a face detector");
+  sizing.check(model.input);
+  check_thread_count(threads);
+  if (!(thresholds.score >= 0 && thresholds.score <= 1))
+    throw Error(Fault::Argument, "score_threshold must be from 0 to 1");
+  if (!(thresholds.nms >= 0 && thresholds.nms <= 1))
+    throw Error(Fault::Argument, "nms_threshold must be from 0 to 1");
+}
+
+Detector::Detector(std::shared_ptr<const Model> model, const DetectorOptions& options,
+                   std::unique_ptr<Network> network)
+    : model_(std::move(model)),
+      options_(checked(options, *model_)),
+      network_(network ? std::move(network)
+                       : std::make_unique<NativeNetwork>(*model_, options.threads)),
+      rows_(*model_, options.threads),
+      decoder_(*model_),
+      nms_(model_->kernels) {}
+
+const Faces& Detector::detect(const Image& image, Profile* profile) {
+  image.check();
+  network_->record_costs(profile ? &profile->layers : nullptr);
+  plan_passes(*model_, options_.sizing, image.width, image.height, passes_);
+  candidates_.clear();
+  size_t first_coarse = 0;
+  for (const Pass& pass : passes_) {
+    const std::vector<OutputMap>* maps = nullptr;
+    {
+      const Stopwatch stopwatch(profile ? &profile->network : nullptr);
+      rows_.begin(image, pass);
+      maps = &network_->run(rows_, pass.width, pass.height);
+    }
+    const double before = profile ? total_seconds(profile->layers) : 0;
+    {
+      const Stopwatch stopwatch(profile ? &profile->decoding : nullptr);
+      decoder_.decode(*network_, *maps, pass, options_.thresholds.score, candidates_);
+    }
+    if (profile) {
+      // Deferred layers run during decoding, but belong to the network.
+      const double deferred = total_seconds(profile->layers) - before;
+      profile->network += deferred;
+      profile->decoding -= deferred;
+    }
+    if (pass.keeps_from == 0) first_coarse = candidates_.size();
+  }
+  const Stopwatch stopwatch(profile ? &profile->nms : nullptr);
+  merge(image, first_coarse);
+  return faces_;
+}
+
+// A finer pass sees only a part of a huge face, and often takes that for a face. A much smaller
+// box is kept: it may be someone in front of a poster.
+bool Detector::is_fragment(size_t index) const {
+  const Box& part = candidates_.boxes[index];
+  return std::any_of(coarse_.begin(), coarse_.end(), [&](size_t other) {
+    const Box& whole = candidates_.boxes[other];
+    return area(part) < area(whole) && 40 * area(part) > area(whole) &&
+           shared_area(part, whole) > 0.7f * area(part) &&
+           candidates_.scores[other] > 0.9f * candidates_.scores[index];
+  });
+}
+
+void Detector::merge(const Image& image, size_t first_coarse) {
+  const auto& kept =
+      nms_.run({candidates_.boxes.data(), candidates_.scores.data(), nullptr, candidates_.size()},
+               options_.thresholds.nms, 0);
+  coarse_.clear();
+  for (const int32_t index : kept)
+    if (size_t(index) >= first_coarse) coarse_.push_back(size_t(index));
+  const size_t values = 2 * size_t(model_->detector->landmark_count);
+  const float width = float(image.width), height = float(image.height);
+  faces_.clear();
+  for (const int32_t kept_index : kept) {
+    const size_t index = size_t(kept_index);
+    const Box& box = candidates_.boxes[index];
+    const Box inside{std::max(box.x1, 0.0f), std::max(box.y1, 0.0f), std::min(box.x2, width),
+                     std::min(box.y2, height)};
+    if (inside.x2 - inside.x1 < 1 || inside.y2 - inside.y1 < 1 || is_fragment(index)) continue;
+    faces_.boxes.push_back(inside);
+    faces_.scores.push_back(candidates_.scores[index]);
+    faces_.classes.push_back(candidates_.classes[index]);
+    const float* landmarks = candidates_.landmarks.data() + index * values;
+    faces_.landmarks.insert(faces_.landmarks.end(), landmarks, landmarks + values);
+  }
+}
+
+}  // namespace es

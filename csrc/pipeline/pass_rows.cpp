@@ -1,0 +1,127 @@
+#include "pipeline/pass_rows.h"
+
+#include <algorithm>
+
+namespace es {
+namespace {
+
+struct Sample {
+  int first;
+  int16_t next_weight;
+};
+
+// Pixel centres line up, and the edge is repeated, as in OpenCV's linear resize.
+Sample sample_at(int index, double shrink, int source_length) {
+  const double at = std::clamp((index + 0.5) * shrink - 0.5, 0.0, source_length - 1.0);
+  const int first = int(at);
+  return {first, int16_t((at - first) * 32768)};
+}
+
+const uint8_t* lowest_channel(const Image& image) {
+  const auto& c = image.channels;
+  return std::min({c[0].data, c[1].data, c[2].data}, std::less<const uint8_t*>());
+}
+
+// Whether a pixel's three bytes lie together, so that one shuffle can pick them.
+bool is_packed(const Image& image) {
+  if (image.colour != Colour::Bgr || image.wide_bits) return false;
+  const Channel& first = image.channels[0];
+  const uintptr_t reach = std::min<uintptr_t>(4, uintptr_t(std::abs(first.across.step)));
+  return std::abs(first.across.step) <= INT32_MAX &&
+         std::all_of(image.channels.begin(), image.channels.end(), [&](const Channel& channel) {
+           return channel.across.step == first.across.step &&
+                  channel.down.step == first.down.step &&
+                  uintptr_t(channel.data) - uintptr_t(lowest_channel(image)) < reach;
+         });
+}
+
+}  // namespace
+
+PassRows::PassRows(const Model& model, int bands) : model_(model), scratch_(size_t(bands)) {}
+
+void PassRows::begin(const Image& image, const Pass& pass) {
+  const Rect &source = pass.source, &content = pass.content;
+  pass_ = pass;
+  image_ = image.cropped(source.x, source.y, source.width, source.height);
+  if (pass.flipped) image_ = image_.mirrored();
+  packed_ = is_packed(image_);
+  resized_ = content.width != source.width || content.height != source.height;
+
+  if (content.width < pass.width || content.height < pass.height) {
+    padding_.fit(size_t(pass.width) * 3);
+    for (int x = 0; x < pass.width; ++x)
+      std::memcpy(padding_.data() + 3 * x, model_.input.padding.data(), 3);
+  }
+  if (!resized_) return;
+
+  const size_t padded_width = size_t(round_up(content.width, 4));
+  left_pixels_.fit(padded_width * sizeof(int32_t));
+  right_weights_.fit(padded_width * 4 * sizeof(int16_t));
+  const double shrink = double(source.width) / content.width;
+  for (size_t x = 0; x < padded_width; ++x) {
+    const Sample sample = sample_at(int(x), shrink, source.width);
+    left_pixels_.as<int32_t>()[x] = sample.first;
+    std::fill_n(right_weights_.as<int16_t>() + 4 * x, 4, sample.next_weight);
+  }
+  const size_t row_values = size_t(source.width) * 4 + kRowSlack;
+  for (Scratch& scratch : scratch_) {
+    scratch.blended.fit(row_values * sizeof(int16_t));
+    for (int i = 0; i < 2; ++i) {
+      scratch.converted[i].fit(row_values);
+      scratch.converted_row[i] = -1;
+    }
+  }
+}
+
+PackedRow PassRows::packed_row(int y) const {
+  const uint8_t* lowest = lowest_channel(image_);
+  const Channel& first = image_.channels[0];
+  PackedRow row{lowest + y * first.down.step, image_.width, int(first.across.step), {}};
+  for (size_t c = 0; c < 3; ++c) row.order[c] = uint8_t(image_.channels[c].data - lowest);
+  return row;
+}
+
+void PassRows::convert(int y, uint8_t* bgr) const {
+  if (packed_) return model_.kernels.reorder(packed_row(y), bgr);
+  SampleRow rows[3];
+  for (size_t c = 0; c < 3; ++c) {
+    const Channel& channel = image_.channels[c];
+    rows[c] = {channel.row(y), channel.across.step, channel.across.shift, channel.across.phase};
+  }
+  model_.kernels.gather(rows, image_.width, image_.wide_bits, image_.matrix(), bgr);
+}
+
+PackedRow PassRows::resizable_row(int y, Scratch& scratch) const {
+  const ptrdiff_t step = image_.channels[0].across.step;
+  if (packed_ && step > 0 && step <= 4) return packed_row(y);
+  uint8_t* bgr = scratch.converted[y % 2].data();
+  if (scratch.converted_row[y % 2] != y) convert(y, bgr);
+  scratch.converted_row[y % 2] = y;
+  return {bgr, image_.width, 3, {0, 1, 2}};
+}
+
+void PassRows::pad(uint8_t* bgr, int pixels) const {
+  if (pixels > 0) std::memcpy(bgr, padding_.data(), size_t(pixels) * 3);
+}
+
+void PassRows::read(int y, uint8_t* bgr, int band) {
+  const Rect& content = pass_.content;
+  y -= content.y;
+  if (y < 0 || y >= content.height) return pad(bgr, pass_.width);
+  pad(bgr, content.x);
+  bgr += 3 * content.x;
+  if (resized_) {
+    Scratch& scratch = scratch_[size_t(band)];
+    const Sample sample = sample_at(y, double(image_.height) / content.height, image_.height);
+    const PackedRow top = resizable_row(sample.first, scratch);
+    const PackedRow bottom = resizable_row(sample.first + (sample.next_weight > 0), scratch);
+    model_.kernels.resize({top, bottom.data, sample.next_weight, left_pixels_.as<int32_t>(),
+                           right_weights_.as<int16_t>(), scratch.blended.as<int16_t>()},
+                          content.width, bgr);
+  } else {
+    convert(y, bgr);
+  }
+  pad(bgr + 3 * content.width, pass_.width - content.x - content.width);
+}
+
+}  // namespace es

@@ -1,0 +1,25 @@
+// Selects the primitives of the instruction set that this translation unit is compiled for.
+//
+// Every header provides the same names, with bit-identical integer results:
+//   mul_round(a, b)          (a * b + 2^14) >> 15, per 16-bit lane
+//   narrow(sums)             32-bit sums, saturated to one I16
+//   load_bytes, store_bytes  unsigned bytes to and from an I16; the store saturates
+//   widen_bytes              unsigned bytes to an I32; it may read twice as many
+//   shuffle(bytes, indices)  picks among 16 bytes
+//   any(mask)                whether a comparison held in some lane
+//   min, max                 on F32
+//   in_order(vector)         stops the compiler from reordering the work on it
+//   FloatDot, ByteDot        the inner step of a convolution, and the tile that suits it
+//   kByteFlip                XORed into stored bytes, where only signed products exist
+//   kSplitsBlocks            whether narrow() wants the middle quarters of a block swapped
+#pragma once
+
+#if defined(ES_ISA_AVX512)
+#include "simd/avx512.h"
+#elif defined(ES_ISA_AVX2)
+#include "simd/avx2.h"
+#elif defined(ES_ISA_NEON) || defined(ES_ISA_NEON_DOT)
+#include "simd/neon.h"
+#else
+#include "simd/portable.h"
+#endif

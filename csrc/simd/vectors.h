@@ -1,0 +1,52 @@
+// Vector types and the operations that compilers already get right on every instruction set.
+// The including header defines ES_VECTOR_BYTES.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#define ES_INLINE inline __attribute__((always_inline))
+#define ES_UNROLL _Pragma("GCC unroll 16")
+
+namespace es::ES_ISA {
+
+constexpr int kLanes = ES_VECTOR_BYTES / 4;
+// A 16-bit vector never spans more than one block of 16 channels.
+constexpr int kShortLanes = kLanes == 4 ? 8 : 16;
+
+typedef float F32 __attribute__((vector_size(ES_VECTOR_BYTES)));
+typedef int32_t I32 __attribute__((vector_size(ES_VECTOR_BYTES)));
+typedef int16_t I16 __attribute__((vector_size(2 * kShortLanes)));
+typedef uint64_t U64 __attribute__((vector_size(2 * kShortLanes)));
+typedef uint8_t U8 __attribute__((vector_size(16)));
+typedef int8_t I8 __attribute__((vector_size(16)));
+
+template <class V>
+ES_INLINE V load(const void* from) {
+  V value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class V>
+ES_INLINE void store(void* to, V value) {
+  std::memcpy(to, &value, sizeof value);
+}
+
+template <class V, class Scalar>
+ES_INLINE V splat(Scalar value) {
+  return value - V{};  // unlike x + 0, x - 0 is exactly x for floats, so it costs nothing
+}
+
+template <class V>
+ES_INLINE V lesser(V a, V b) {
+  return a < b ? a : b;
+}
+
+template <class V>
+ES_INLINE V greater(V a, V b) {
+  return a > b ? a : b;
+}
+
+}  // namespace es::ES_ISA
