@@ -1,0 +1,23 @@
+"""Fast face detection for small computers."""
+
+from edgesight import _core, ops
+from edgesight._core import instruction_sets
+from edgesight.detections import Detections, Face
+from edgesight.detector import Detector
+from edgesight.errors import ArgumentError, DeviceError, EdgesightError, ImageError, ModelError
+from edgesight.frames import Planes
+
+__version__ = _core.VERSION
+__all__ = [
+    "ArgumentError",
+    "Detections",
+    "Detector",
+    "DeviceError",
+    "EdgesightError",
+    "Face",
+    "ImageError",
+    "ModelError",
+    "Planes",
+    "instruction_sets",
+    "ops",
+]

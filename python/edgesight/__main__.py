@@ -1,0 +1,3 @@
+from edgesight.cli import main
+
+main(prog_name="edgesight")

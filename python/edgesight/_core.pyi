@@ -1,0 +1,75 @@
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgesight.frames import Frame
+
+_Floats = NDArray[np.float32]
+_Infer = Callable[[_Floats], Sequence[_Floats]]
+_Rect = tuple[int, int, int, int]
+
+VERSION: str
+MAX_IMAGE_PIXELS: int
+
+def check_image_size(width: int, height: int, /) -> None: ...
+def instruction_sets() -> list[str]: ...
+def hard_nms(
+    boxes: _Floats, scores: _Floats, labels: NDArray[np.int32] | None, iou: float, floor: float, /
+) -> NDArray[np.int64]: ...
+def soft_nms(
+    boxes: _Floats,
+    scores: _Floats,
+    labels: NDArray[np.int32] | None,
+    gaussian: bool,
+    iou: float,
+    sigma: float,
+    floor: float,
+    /,
+) -> tuple[NDArray[np.int64], _Floats]: ...
+def decode_boxes(deltas: _Floats, priors: _Floats, centre: float, size: float, /) -> _Floats: ...
+def decode_landmarks(deltas: _Floats, priors: _Floats, points: int, gain: float, /) -> _Floats: ...
+
+class Model:
+    name: str
+    classes: list[str]
+    precision: int
+    isa: str
+    operating_thresholds: tuple[float, float]
+    evaluation_thresholds: tuple[float, float]
+    def __init__(self, bundle: bytes, precision: int, /) -> None: ...
+    def layers(self) -> list[tuple[int, int, int, int, int, int, int]]: ...
+    def plan(
+        self, options: DetectorOptions, width: int, height: int, /
+    ) -> tuple[list[tuple[_Rect, tuple[int, int], _Rect, bool, float]], float]: ...
+    def burn(self, input_type: int, rounds: int, /) -> float: ...
+
+class DetectorOptions:
+    def __init__(
+        self,
+        model: Model,
+        mode: int,
+        width: int,
+        height: int,
+        min_face: float,
+        score: float,
+        nms: float,
+        threads: int,
+        /,
+    ) -> None: ...
+
+class Profile:
+    network: float
+    decoding: float
+    nms: float
+    layers: list[tuple[float, float]]
+
+class Detector:
+    def __init__(self, model: Model, options: DetectorOptions, infer: _Infer | None, /) -> None: ...
+    def detect(
+        self, frame: Frame, rotation: int, mirror: bool, profile: Profile | None, /
+    ) -> tuple[_Floats, _Floats, _Floats | None, NDArray[np.int32]]: ...
+
+class Evaluator:
+    def __init__(self, model: Model, threads: int, infer: _Infer | None, /) -> None: ...
+    def run(self, frame: Frame, width: int, height: int, /) -> list[_Floats]: ...

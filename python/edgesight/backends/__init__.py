@@ -1,0 +1,73 @@
+"""Loads a model for one back end.
+
+A back end is a module with `load(source, device, precision, threads)`, which returns the native
+description of the model and, unless the native engine runs it, a function that does.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from edgesight.errors import ArgumentError, check_choice
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from edgesight import _core
+
+    Infer = Callable[[NDArray[np.float32]], Sequence[NDArray[np.float32]]]
+
+BACKENDS = ("native", "onnxruntime")
+DEVICES = ("cpu", "cuda", "tensorrt")
+PRECISIONS = ("auto", "fp32", "int8")
+BUNDLE_SUFFIX = ".esb"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    model: _core.Model
+    infer: Infer | None
+    source: str | bytes
+    backend: str
+    device: str
+    precision: str
+    threads: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load, (self.source, self.backend, self.device, self.precision, self.threads)
+
+
+def is_path(source: str) -> bool:
+    """Zoo names have neither dots nor slashes."""
+    return any(mark in source for mark in "./\\")
+
+
+def is_bundle(source: str | bytes) -> bool:
+    return isinstance(source, bytes) or (
+        is_path(source) and not source.lower().endswith((".toml", ".onnx", ".tflite", ".pth"))
+    )
+
+
+def load(
+    model: str | os.PathLike[str] | bytes, backend: str, device: str, precision: str, threads: int
+) -> Runtime:
+    check_choice("backend", backend, BACKENDS)
+    check_choice("device", device, DEVICES)
+    check_choice("precision", precision, PRECISIONS)
+    if not isinstance(threads, int) or not 1 <= threads <= 256:
+        raise ArgumentError(f"threads must be a whole number from 1 to 256, not {threads!r}")
+    source: str | bytes
+    if isinstance(model, (bytes, bytearray, memoryview)):
+        source = bytes(model)
+    elif isinstance(model, str) and not is_path(model):
+        source = model
+    else:
+        source = os.path.abspath(model)  # noqa: PTH100 - pathlib is slow to import
+    module = importlib.import_module(f"{__name__}.{backend}")
+    described, infer = module.load(source, device, precision, threads)
+    return Runtime(described, infer, source, backend, device, precision, threads)

@@ -1,0 +1,71 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+import click
+from tqdm import tqdm
+
+from edgesight.backends import BACKENDS, DEVICES, PRECISIONS
+from edgesight.detector import DEFAULT_MODEL
+from edgesight.workers import usable_cores
+
+Item = TypeVar("Item")
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def parse_size(text: str | tuple[int, int]) -> str | tuple[int, int]:
+    if not isinstance(text, str) or text in ("auto", "published"):
+        return text
+    if match := re.fullmatch(r"(\d+)[xX](\d+)", text):
+        return int(match[1]), int(match[2])
+    raise ValueError(f"{text!r} is not auto, published or WIDTHxHEIGHT")
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def detector_options(size: str) -> Callable[[Command], Command]:
+    """Adds the arguments of `Detector`, under their own names."""
+
+    def shown(*names: str, **settings: Any) -> Callable[[Command], Command]:
+        return click.option(*names, show_default=True, **settings)
+
+    options: list[Callable[[Command], Command]] = [
+        shown("--model", "-m", default=DEFAULT_MODEL, help="A name, a manifest or a bundle."),
+        shown("--backend", type=click.Choice(BACKENDS), default="native"),
+        shown("--device", type=click.Choice(DEVICES), default="cpu"),
+        shown("--precision", type=click.Choice(PRECISIONS), default="auto"),
+        shown("--size", type=parse_size, default=size, metavar="auto|published|WxH"),
+        click.option("--min-face", type=float, help="Smallest face wanted; larger is faster."),
+        click.option("--score-threshold", type=float, help="Lowest confidence reported."),
+        click.option("--nms-threshold", type=float, help="Overlap that merges two boxes."),
+        click.option("--threads", type=int, default=usable_cores, help="Default: all cores."),
+    ]
+
+    def add(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+def with_progress(items: Iterable[Item], total: int | None, unit: str) -> Iterator[Item]:
+    """A bar for work that lasts. A log file gets a line now and then, not a flood."""
+    pace = 0.2 if sys.stderr.isatty() else 10
+    yield from tqdm(
+        items, total=total, unit=unit, delay=max(pace, 1), mininterval=pace, leave=False
+    )
+
+
+def echo(text: str, err: bool = False) -> None:
+    """Prints without running into a progress bar."""
+    on_screen = (sys.stderr if err else sys.stdout).isatty()
+    with tqdm.external_write_mode() if on_screen else nullcontext():
+        click.echo(text, err=err)

@@ -1,0 +1,64 @@
+"""`edgesight models`."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import click
+
+from edgesight.backends import BACKENDS
+from edgesight.cli.common import json_option
+from edgesight.errors import ModelError
+from edgesight.tables import format_table, printable
+from edgesight.zoo.adding import add_manifest, add_weights
+from edgesight.zoo.catalog import find_manifest, manifest_paths
+from edgesight.zoo.manifest import read_manifest
+from edgesight.zoo.weights import local_path, read_weights
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def models(context: click.Context) -> None:
+    """List, download and add models."""
+    if context.invoked_subcommand is None:
+        context.invoke(list_models)
+
+
+@models.command(name="list")
+@json_option
+def list_models(as_json: bool) -> None:
+    """Show the known models, and whether their weights are on this machine."""
+    header, rows = ("name", "weights", "licence", "description"), []
+    for name, path in manifest_paths().items():
+        try:
+            manifest = read_manifest(path)
+        except ModelError as error:
+            rows.append((name, "broken", "", str(error)))
+            continue
+        state = "here" if local_path(manifest) else "missing"
+        rows.append((name, state, manifest.weights.licence, manifest.description))
+    records = [dict(zip(header, row, strict=True)) for row in rows]
+    click.echo(json.dumps(records) if as_json else format_table(header, rows))
+
+
+@models.command()
+@click.argument("names", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Get every known model.")
+def get(names: tuple[str, ...], everything: bool) -> None:
+    """Download weights for use offline, check them, and print where they are."""
+    if not names and not everything:
+        raise click.UsageError("name a model, or pass --all")
+    for name in manifest_paths() if everything else names:
+        click.echo(printable(read_weights(find_manifest(name))[0]))
+
+
+@models.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--backend", type=click.Choice(BACKENDS), default="native", help="Check it on this.")
+@click.option("--replace", is_flag=True, help="Overwrite a model that was added before.")
+def add(file: Path, backend: str, replace: bool) -> None:
+    """Install a manifest with its weights, or the weights of a known model."""
+    is_manifest = file.suffix.lower() == ".toml"
+    name = add_manifest(file, backend, replace) if is_manifest else add_weights(file)
+    click.echo(f"added {name}")

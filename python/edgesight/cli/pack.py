@@ -1,0 +1,83 @@
+"""`edgesight pack`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from edgesight.backends import BUNDLE_SUFFIX
+from edgesight.cli.common import with_progress
+from edgesight.compiler.build import Network, stated_ranges
+from edgesight.compiler.calibrate import measure_drift, measure_ranges
+from edgesight.compiler.ranges import Ranges
+from edgesight.compiler.source import open_source
+from edgesight.errors import ArgumentError
+from edgesight.files import write_whole
+from edgesight.media.images import find_images
+from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.weights import local_path
+
+_MOST_IMAGES = 200
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("model")
+@click.option("--output", "-o", type=_FILE, help=f"Default: the model's name + {BUNDLE_SUFFIX}.")
+@click.option(
+    "--calibrate",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help=f"Calibrate int8 on this folder's photos (up to {_MOST_IMAGES}, evenly spaced).",
+)
+@click.option("--save-ranges", type=_FILE, help="Keep the calibration, for a manifest to name.")
+@click.option(
+    "--precision",
+    type=click.Choice(("fp32", "int8")),
+    help="Pack only this form, for a smaller file. Default: both.",
+)
+def pack(
+    model: str,
+    output: Path | None,
+    calibrate: Path | None,
+    save_ranges: Path | None,
+    precision: str | None,
+) -> None:
+    """Compile MODEL, a name or a manifest, into one file that runs on every CPU."""
+    if save_ranges and not calibrate:
+        raise click.UsageError("--save-ranges needs --calibrate")
+    manifest = find_manifest(model)
+    network = Network(open_source(manifest))
+    output = output or Path(manifest.name + BUNDLE_SUFFIX)
+    inputs = {path.resolve() for path in (manifest.path, local_path(manifest)) if path}
+    for target in (output, save_ranges):
+        if target and target.resolve() in inputs:
+            raise ArgumentError(f"{target} is an input, and would be overwritten")
+    ranges = _calibrated(network, calibrate) if calibrate else stated_ranges(manifest)
+    if precision == "int8" and not ranges:
+        raise ArgumentError(f"{manifest.name} has no int8 ranges; pass --calibrate DIR")
+    if ranges and save_ranges:
+        ranges.save(save_ranges)
+    forms = [precision] if precision else ["fp32", "int8"] if ranges else ["fp32"]
+    bundle = network.bundle(ranges, forms)
+    write_whole(output, bundle)
+    click.echo(f"{output}: {' and '.join(forms)}, {len(bundle):,} bytes")
+
+
+def _calibrated(network: Network, folder: Path) -> Ranges:
+    images = list(find_images([folder]))
+    if not images:
+        raise ArgumentError(f"there are no images in {folder}")
+    images = images[:: -(-len(images) // _MOST_IMAGES)]
+    ranges = measure_ranges(network, with_progress(images, len(images), "image"))
+    drift = measure_drift(network.bundle(ranges), with_progress(images, len(images), "image"))
+    verdict = "will use int8" if drift.acceptable else "will stay with fp32"
+    click.echo(
+        f"int8 against fp32, on {drift.faces} faces in {len(images)} calibration images:\n"
+        f"  found by both            {drift.matched:.1%}\n"
+        f"  mean IoU                 {drift.mean_iou:.3f}\n"
+        f"  mean confidence change   {drift.mean_confidence_change:.4f}\n"
+        f"Precision auto {verdict}."
+    )
+    return replace(ranges, accurate=drift.acceptable)

@@ -1,0 +1,1 @@
+"""Turns an ONNX file and its manifest into a bundle."""

@@ -1,0 +1,99 @@
+"""Measures a network's ranges on sample images, and how far int8 then strays from fp32."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edgesight import _core
+from edgesight.compiler.build import Network
+from edgesight.compiler.graph import Reals
+from edgesight.compiler.ranges import Ranges
+from edgesight.detector import Detector
+from edgesight.errors import ArgumentError
+from edgesight.evaluate.overlap import box_overlaps
+from edgesight.frames import to_frame
+
+if TYPE_CHECKING:
+    from edgesight.frames import ImageLike
+
+_MOST_PIXELS = 1024 * 768
+
+
+def measure_ranges(network: Network, images: Iterable[ImageLike]) -> Ranges:
+    evaluator = _core.Evaluator(_core.Model(network.observing_bundle(), 1), 1, None)
+    seen: list[list[Reals]] = [[] for _ in network.layers]
+    normalization = network.normalization
+    for image in images:
+        frame = to_frame(image)
+        maps = evaluator.run(frame, *_input_size(network, *frame.first.shape[::-1]))
+        colours = np.array([[plane.min(), plane.max(), plane.mean()] for plane in frame[:3]]).T
+        colours *= 255 / (2 ** (frame.wide_bits or 8) - 1)
+        seen[0].append((colours - normalization.mean) / normalization.std)
+        for samples, values in zip(seen[1:], maps, strict=True):
+            lowest, highest, mean = values.min(0), values.max(0), values.mean(0, np.float64)
+            samples.append(np.array([lowest.min(0), highest.max(0), mean.mean(0)]))
+    if not seen[0]:
+        raise ArgumentError("calibration needs at least one image")
+    return Ranges(
+        {layer.name: _summarize(np.array(x)) for layer, x in zip(network.layers, seen, strict=True)}
+    )
+
+
+def _summarize(samples: Reals) -> Reals:
+    return np.array([samples[:, 0].min(0), samples[:, 1].max(0), samples[:, 2].mean(0)])
+
+
+def _input_size(network: Network, width: int, height: int) -> tuple[int, int]:
+    stated = network.source.manifest.input
+    if size := stated.size or network.source.fixed_size:
+        return size
+    scale = min(1, (_MOST_PIXELS / (width * height)) ** 0.5)
+    width, height = (
+        -(-max(round(side * scale), stated.min_side) // stated.align) * stated.align
+        for side in (width, height)
+    )
+    return width, height
+
+
+@dataclass(frozen=True)
+class Drift:
+    """int8 against fp32, on the faces that either finds at the operating threshold."""
+
+    faces: int
+    matched: float  # the share that the other finds too, at its evaluation threshold
+    mean_iou: float
+    mean_confidence_change: float
+
+    @property
+    def acceptable(self) -> bool:
+        enough = self.faces >= 20 and self.matched >= 0.98
+        return enough and self.mean_iou >= 0.9 and self.mean_confidence_change <= 0.03
+
+
+def measure_drift(bundle: bytes, images: Iterable[ImageLike]) -> Drift:
+    plain = [
+        Detector(bundle, precision=precision, size="published") for precision in ("fp32", "int8")
+    ]
+    lenient = [x.replace(score_threshold=x.evaluation_thresholds[0]) for x in plain]
+    overlaps, changes = [], []
+    for image in images:
+        found = [detector.detect(image) for detector in lenient]
+        for faces, others in (found, found[::-1]):
+            for face in faces[faces.confidence >= plain[0].score_threshold]:
+                iou = box_overlaps(face.xyxy[None], others.xyxy)[0]
+                overlaps.append(iou.max(initial=0))
+                if overlaps[-1] >= 0.5:
+                    changes.append(abs(face.confidence - others.confidence[iou.argmax()]))
+    if not changes:
+        return Drift(len(overlaps) // 2, 0.0, 0.0, 0.0)
+    matched = [iou for iou in overlaps if iou >= 0.5]
+    return Drift(
+        len(overlaps) // 2,
+        len(matched) / len(overlaps),
+        float(np.mean(matched)),
+        float(np.mean(changes)),
+    )

@@ -1,0 +1,84 @@
+"""Writes a scheduled network, in one precision, as csrc/engine/layer_reader.cpp reads it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from edgesight.compiler import wire
+from edgesight.compiler.graph import Activation, Layer, Op, Type
+from edgesight.compiler.schedule import Schedule
+
+_FLOAT_FIELDS = {"bias": "f4", "knee": "f4"}
+_INTEGER_FIELDS = {"wide_bias": "i4", "shift": "i4"}
+_INTEGER_FIELDS |= dict.fromkeys(("bias", "knee", "lift", "multiplier"), "i2")
+
+
+@dataclass
+class Encoding:
+    """A layer's numbers as the kernels use them. Real value = (stored value - zero) x scale."""
+
+    type: Type
+    scale: Any
+    zero: Any
+    activation: Activation = Activation.NONE
+    weights: list[Any] = field(default_factory=list)  # for each term
+    constants: dict[str, Any] = field(default_factory=dict)
+    run: int = 4
+
+
+def encode_floats(plan: Schedule) -> dict[Layer, Encoding]:
+    return {
+        layer: Encoding(
+            Type.FLOAT,
+            np.ones(layer.channels),
+            np.zeros(layer.channels),
+            layer.activation,
+            [term.weights for term in layer.terms],
+            {"bias": layer.bias, "knee": np.minimum(layer.knee, 3e38)},
+        )
+        for layer in plan.layers
+    }
+
+
+def write_program(plan: Schedule, encodings: dict[Layer, Encoding]) -> bytes:
+    index = {layer: i for i, layer in enumerate(plan.layers)}
+    chunks = [wire.integers(len(plan.layers))]
+    for layer in plan.layers:
+        encoding = encodings[layer]
+        flags = (layer in plan.streamed, layer in plan.deferred)
+        chunks.append(wire.integers(layer.op, encoding.type, encoding.activation, *flags))
+        if layer.like:
+            chunks.append(wire.integers(index[layer.like], layer.factor, len(layer.parts)))
+        elif layer.op != Op.IMAGE:
+            chunks.append(wire.integers(*layer.windows[0], *layer.windows[1]))
+        if layer.op == Op.MAX_POOL:
+            chunks.append(wire.integers(layer.rounds_up))
+        chunks += _write_parts(layer, encoding, index)
+        if encoding.type == Type.BYTE:
+            chunks.append(wire.array(encoding.zero, "u1"))
+    chunks.append(wire.integers(len(plan.outputs)))
+    for output in plan.outputs:
+        chunks += [wire.integers(index[output]), wire.array(encodings[output].scale, "f4")]
+    return b"".join(chunks)
+
+
+def _write_parts(layer: Layer, encoding: Encoding, index: dict[Layer, int]) -> list[bytes]:
+    floats = encoding.type == Type.FLOAT
+    weights = iter(encoding.weights)
+    chunks = []
+    for part, span in zip(layer.parts, layer.spans(), strict=True):
+        chunks.append(wire.integers(span.stop - span.start))
+        for name, element in (_FLOAT_FIELDS if floats else _INTEGER_FIELDS).items():
+            chunks.append(wire.array(encoding.constants.get(name, [])[span], element))
+        chunks.append(wire.integers(len(part)))
+        for term in part:
+            chunks.append(wire.integers(index[term.input], term.upsampled))
+            if layer.op == Op.CONV:
+                chunks.append(wire.integers(encoding.run))
+            if layer.op != Op.MAX_POOL:
+                element = "f4" if floats else "i1" if layer.op == Op.CONV else "i2"
+                chunks.append(wire.array(next(weights), element))
+    return chunks

@@ -1,0 +1,48 @@
+"""What calibration saw in each channel of each layer, and the file that keeps it."""
+
+from __future__ import annotations
+
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgesight.compiler.graph import Layer, Reals
+from edgesight.errors import ModelError
+from edgesight.files import replacing
+
+
+@dataclass(frozen=True)
+class Ranges:
+    statistics: dict[str, Reals]  # by ONNX tensor; see Layer.statistics
+    accurate: bool = True  # whether precision "auto" may choose int8
+
+    def attach_to(self, layers: list[Layer]) -> None:
+        for layer in layers:
+            layer.statistics = self.statistics.get(layer.name)
+            if layer.statistics is None or layer.statistics.shape != (3, layer.channels):
+                raise ModelError(f"its ranges do not cover {layer.name!r}; calibrate it again")
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as temporary, temporary.open("wb") as file:
+            np.savez_compressed(
+                file,
+                names=list(self.statistics),
+                channels=[values.shape[1] for values in self.statistics.values()],
+                values=np.hstack(list(self.statistics.values())).astype(np.float32),
+                accurate=self.accurate,
+            )
+
+
+def read_ranges(path: Path) -> Ranges:
+    try:
+        with np.load(path) as file:
+            values = np.hsplit(file["values"].astype(np.float64), np.cumsum(file["channels"])[:-1])
+            return Ranges(
+                dict(zip(file["names"].tolist(), values, strict=True)), bool(file["accurate"])
+            )
+    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise ModelError(
+            f"{path}: this is not a whole file of calibrated ranges ({error})"
+        ) from error

@@ -1,0 +1,51 @@
+"""Rounds a dense convolution's weights to bytes whose products can be summed in 16 bits.
+
+Without a dot-product instruction, a 16-bit lane adds up half of each four-byte word of a run. It
+cannot overflow if its positive weights, and its negative ones, each add up to at most 128.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from edgesight.compiler.graph import Reals
+
+
+def choose_run(tap_values: int, longest: int) -> int:
+    """The run, in words, that takes the fewest multiplies: one a word, and one to widen."""
+    words = -(-tap_values // 4)
+    runs = [run for run in (1, 2, 3, 4, 8) if run <= longest]
+    return min(runs, key=lambda run: -(-words // run) * (run + 1))
+
+
+def _load(weights: Any, tap_values: int, run: int) -> Any:
+    """For each output channel, the fullest lane's share of what it may hold."""
+    taps = weights.reshape(len(weights), -1, tap_values)
+    padded = np.pad(taps, ((0, 0), (0, 0), (0, -tap_values % (4 * run))))
+    lanes = padded.reshape(len(weights), -1, run, 2, 2)
+    sums = [np.maximum(sign * lanes, 0).sum((2, 4)).max((1, 2)) for sign in (1, -1)]
+    return np.maximum(np.maximum(*sums) / 128, np.abs(taps).max((1, 2)) / 127)
+
+
+def _round_keeping_sums(weights: Reals) -> Reals:
+    """Neighbouring pixels are alike, so errors that cancel over a kernel's area mostly vanish."""
+    taps = weights.reshape(len(weights), -1, weights.shape[-1])
+    floors = np.floor(taps)
+    ranks = np.argsort(np.argsort(floors - taps, axis=1, kind="stable"), axis=1)
+    raised = np.rint((taps - floors).sum(axis=1, keepdims=True))
+    return np.asarray(floors + (ranks < raised)).reshape(weights.shape)
+
+
+def round_weights(
+    weights: Reals, tap_values: int, run: int, least_unit: Reals
+) -> tuple[Reals, Reals]:
+    """Whole numbers shaped like `weights` (out, height, width, in), and each channel's unit."""
+    unit = np.maximum(_load(weights, tap_values, run), least_unit)
+    while True:
+        whole = _round_keeping_sums(weights / unit[:, None, None, None])
+        overfull = _load(whole, tap_values, run) > 1
+        if not overfull.any():
+            return whole, unit
+        unit = np.where(overfull, unit * 1.008, unit)

@@ -1,0 +1,118 @@
+"""Follows a detector's outputs back to the feature maps that they are made of.
+
+Exporters end a network with all manner of transposes, reshapes and slices. Running that tail on
+numbered elements shows where each output value comes from, so no back end has to run it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+
+from edgesight.compiler import onnx_graph
+from edgesight.errors import ModelError
+
+SQUASHES = ("none", "sigmoid", "softmax")
+_REARRANGING = {"Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"}
+_REARRANGING |= {"Transpose", "Unsqueeze", "Sigmoid", "Softmax"}
+
+
+class Origins(NamedTuple):
+    """For each element of an output, in order."""
+
+    map: Any
+    channel: Any
+    cell: Any
+    squash: Any  # an index into SQUASHES
+    softmax_group: Any
+    softmax_size: Any
+    channels_first: bool
+
+
+class Tail:
+    def __init__(self, model: onnx.ModelProto, outputs: Sequence[str]) -> None:
+        self._model = model
+        self._outputs = outputs
+        self._producers = {name: node for node in model.graph.node for name in node.output}
+        self._image = onnx_graph.image_input(model)[0]
+        self._traced: set[str] = set()
+        self._folded: set[str] = set()
+        self.maps: list[str] = []
+        for name in outputs:
+            if name not in self._producers:
+                listed = ", ".join(x.name for x in model.graph.output)
+                raise ModelError(f"the network has no output {name!r}; it has: {listed}")
+            self._follow_data(name)
+
+    def _follow_data(self, name: str) -> None:
+        node = self._producers.get(name)
+        if name in self._traced or name in self.maps:
+            return
+        if node is None or node.op_type not in _REARRANGING:
+            self.maps.append(name)
+            return
+        self._traced.add(name)
+        for index, source in enumerate(node.input):
+            is_data = index == 0 or node.op_type == "Concat"
+            (self._follow_data if is_data else self._follow_shape)(source)
+
+    def _follow_shape(self, name: str) -> None:
+        node = self._producers.get(name)
+        if node is None or name in self._folded:
+            return
+        self._folded.add(name)
+        for source in node.input:
+            if node.op_type != "Shape":
+                self._follow_shape(source)
+            elif source in self._producers:
+                self._follow_data(source)
+
+    def trace(self, shapes: Sequence[Sequence[int]], size: tuple[int, int]) -> dict[str, Origins]:
+        """`shapes` are those of `self.maps` for an input of (width, height) `size`."""
+        for name, shape in zip(self.maps, shapes, strict=True):
+            if len(shape) != 4:
+                raise ModelError(
+                    f"the outputs {', '.join(self._outputs)} are not just rearranged feature maps: "
+                    f"{onnx_graph.describe(self._producers[name])} stands between. If the file "
+                    "ends in its own decoder, name the tensors that go into that"
+                )
+        starts = np.cumsum([0, *map(math.prod, shapes)])
+        total = int(starts[-1])
+        values = onnx_graph.constants_of(self._model)
+        values[self._image] = onnx_graph.shaped((1, 3, size[1], size[0]))
+        for name, start, shape in zip(self.maps, starts, shapes, strict=False):
+            values[name] = start + np.arange(math.prod(shape)).reshape(shape)
+        groups, group_sizes = np.zeros((2, total), np.int64)
+
+        opset = onnx_graph.opset_of(self._model)
+        for node in self._model.graph.node:
+            if not (self._traced | self._folded).intersection(node.output):
+                continue
+            if node.op_type not in ("Sigmoid", "Softmax"):
+                values |= onnx_graph.evaluate(node, values, opset)
+                continue
+            numbers = values[node.input[0]]
+            if numbers.max() >= total:
+                raise ModelError(f"{onnx_graph.describe(node)} squashes its input a second time")
+            values[node.output[0]] = numbers + total * SQUASHES.index(node.op_type.lower())
+            if node.op_type == "Softmax":
+                axis = onnx_graph.attributes_of(node).get("axis", -1 if opset >= 13 else 1)
+                axes = (axis,) if opset >= 13 else tuple(range(axis % numbers.ndim, numbers.ndim))
+                groups[numbers] = numbers.min(axes, keepdims=True)
+                group_sizes[numbers] = math.prod(numbers.shape[i] for i in axes)
+
+        cells = np.array([shape[2] * shape[3] for shape in shapes])
+        origins = {}
+        for name in self._outputs:
+            squash, numbers = np.divmod(values[name].ravel(), total)
+            maps = np.searchsorted(starts, numbers, "right") - 1
+            channel, cell = np.divmod(numbers - starts[maps], cells[maps])
+            channels_first = values[name].shape[2:] == tuple(shapes[maps[0]][2:])
+            origins[name] = Origins(
+                maps, channel, cell, squash, groups[numbers], group_sizes[numbers], channels_first
+            )
+        return origins

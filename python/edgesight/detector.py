@@ -1,0 +1,193 @@
+"""The face detector."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from edgesight import _core, backends
+from edgesight.detections import Detections
+from edgesight.errors import ArgumentError, ImageError
+from edgesight.frames import to_frame
+from edgesight.workers import Lender, map_in_order
+
+if TYPE_CHECKING:
+    from edgesight.frames import ImageLike
+    from edgesight.profiling import Profile
+
+DEFAULT_MODEL = "yunet-s"
+
+
+class Pass(NamedTuple):
+    """One run of the network. Rectangles are x, y, width and height."""
+
+    source: tuple[int, int, int, int]
+    size: tuple[int, int]
+    content: tuple[int, int, int, int]  # where `source` lands in the network's input
+    flipped: bool
+    keeps_from: float  # the smallest face that a coarse pass reports, or 0
+
+
+class Plan(NamedTuple):
+    passes: list[Pass]
+    smallest_face: float
+
+
+class Detector:
+    """Finds faces. Threads may share one, and it can be pickled.
+
+    Args:
+        model: A zoo name, the path of a manifest or a bundle, or a bundle's bytes.
+        backend: "native" or "onnxruntime".
+        device: "cpu"; with onnxruntime also "cuda" or "tensorrt".
+        precision: "fp32", "int8", or "auto" for int8 where it is faster and accurate.
+        threads: Cores for one frame in `detect`, and frames at once in `detect_batch`.
+        size: "auto", "published", or the (width, height) that images are fitted into.
+        min_face: The smallest face wanted, in pixels of the image. Larger is faster.
+        score_threshold: The lowest confidence reported. None takes the model's.
+        nms_threshold: The overlap above which the weaker box is dropped. None takes the model's.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | bytes | None = None,
+        *,
+        backend: str = "native",
+        device: str = "cpu",
+        precision: str = "auto",
+        threads: int = 1,
+        size: str | tuple[int, int] = "auto",
+        min_face: float | None = None,
+        score_threshold: float | None = None,
+        nms_threshold: float | None = None,
+    ) -> None:
+        self._settings: dict[str, Any] = {
+            "size": size,
+            "min_face": min_face,
+            "score_threshold": score_threshold,
+            "nms_threshold": nms_threshold,
+        }
+        source = DEFAULT_MODEL if model is None else model
+        self._configure(backends.load(source, backend, device, precision, threads))
+
+    def _configure(self, runtime: backends.Runtime) -> None:
+        self._runtime = runtime
+        model, settings = runtime.model, self._settings
+        self.name = model.name
+        self.classes = tuple(model.classes)
+        self.backend, self.threads = runtime.backend, runtime.threads
+        self.precision = backends.PRECISIONS[model.precision]
+        self.isa = model.isa
+        self.evaluation_thresholds = tuple(round(x, 6) for x in model.evaluation_thresholds)
+        self.score_threshold, self.nms_threshold = (
+            round(default, 6) if settings[name] is None else float(settings[name])
+            for name, default in zip(
+                ("score_threshold", "nms_threshold"), model.operating_thresholds, strict=True
+            )
+        )
+        if settings["min_face"] is not None and not settings["min_face"] > 0:
+            raise ArgumentError("min_face must be a positive number of pixels")
+        options = partial(
+            _core.DetectorOptions,
+            model,
+            *_size_mode(settings["size"]),
+            settings["min_face"] or 0,
+            self.score_threshold,
+            self.nms_threshold,
+        )
+        self._options, alone = options(self.threads), options(1)
+        self._pipelines = Lender(partial(_core.Detector, model, self._options, runtime.infer))
+        self._batch_pipelines = (
+            self._pipelines
+            if self.threads == 1
+            else Lender(partial(_core.Detector, model, alone, runtime.infer))
+        )
+
+    def replace(self, **settings: Any) -> Detector:
+        """A detector with other sizing or thresholds, which shares this one's loaded model."""
+        if unknown := settings.keys() - self._settings.keys():
+            raise ArgumentError(
+                f"replace() takes {', '.join(self._settings)}, not {', '.join(sorted(unknown))}"
+            )
+        other = Detector.__new__(Detector)
+        other.__setstate__((self._runtime, self._settings | settings))
+        return other
+
+    def __getstate__(self) -> tuple[backends.Runtime, dict[str, Any]]:
+        return self._runtime, self._settings
+
+    def __setstate__(self, state: tuple[backends.Runtime, dict[str, Any]]) -> None:
+        runtime, self._settings = state
+        self._configure(runtime)
+
+    def __repr__(self) -> str:
+        return f"<Detector {self.name}: {self.backend}, {self.precision}, {self.isa}>"
+
+    def detect(
+        self,
+        image: ImageLike,
+        pixel_format: str = "bgr",
+        rotation: int = 0,
+        mirror: bool = False,
+        bit_depth: int | None = None,
+    ) -> Detections:
+        """Find the faces in an array, `Planes`, a PIL image, a file or encoded bytes.
+
+        Args:
+            pixel_format: For arrays: bgr, rgb, nv12, nv21, i420 or yuyv.
+            rotation: The clockwise turn that makes the image upright: 0, 90, 180 or 270.
+            mirror: Whether to flip it left to right after that. Results are in the pixels of
+                the turned and mirrored image.
+            bit_depth: How many bits of a uint16 image are used, if not all.
+        """
+        frame = to_frame(image, pixel_format, bit_depth)
+        return Detections(
+            *self._pipelines.call(_core.Detector.detect, frame, rotation, mirror, None)
+        )
+
+    def detect_batch(
+        self,
+        images: Iterable[ImageLike],
+        pixel_format: str = "bgr",
+        rotation: int = 0,
+        mirror: bool = False,
+        bit_depth: int | None = None,
+    ) -> list[Detections]:
+        """Like `detect` for each image, with one image on each of the detector's threads."""
+        if isinstance(images, (str, bytes, os.PathLike)):
+            raise ImageError("detect_batch takes a list of images; for one image, use detect")
+
+        def detect_one(image: ImageLike) -> Detections:
+            frame = to_frame(image, pixel_format, bit_depth)
+            found = self._batch_pipelines.call(_core.Detector.detect, frame, rotation, mirror, None)
+            return Detections(*found)
+
+        return list(map_in_order(detect_one, images, self.threads))
+
+    def plan(self, width: int, height: int) -> Plan:
+        """The passes that an image of this size takes, and the smallest face that they find."""
+        passes, smallest_face = self._runtime.model.plan(self._options, width, height)
+        return Plan([Pass(*fields) for fields in passes], smallest_face)
+
+    def profile(self, image: ImageLike, pixel_format: str = "bgr", runs: int = 20) -> Profile:
+        """Time each stage and each layer on one thread. Print the result for a table."""
+        from edgesight.profiling import measure
+
+        frame = to_frame(image, pixel_format)
+        detect = partial(self._batch_pipelines.call, _core.Detector.detect, frame, 0, False)
+        return measure(self._runtime.model, detect, runs)
+
+
+def _size_mode(size: Any) -> tuple[int, int, int]:
+    if isinstance(size, str) and size in ("auto", "published"):
+        return int(size == "published"), 0, 0
+    try:
+        width, height = (min(max(operator.index(side), 0), 2**30) for side in size)
+    except (TypeError, ValueError):
+        raise ArgumentError(
+            f"size must be 'auto', 'published' or (width, height), not {size!r}"
+        ) from None
+    return 2, width, height

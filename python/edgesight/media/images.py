@@ -1,0 +1,111 @@
+"""Finding, reading and saving image files."""
+
+from __future__ import annotations
+
+import io
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from edgesight import _core
+from edgesight.errors import ImageError
+from edgesight.files import replacing
+
+# Formats that Pillow lacks are listed too, so that such a photo is reported, not passed over.
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+IMAGE_SUFFIXES |= {".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif"}
+
+SAMPLE_PHOTO = Path(__file__).with_name("sample.jpg")  # Eileen Collins, by NASA; public domain
+
+Source = str | os.PathLike[str] | bytes | Image.Image
+
+_limit_lock = threading.Lock()
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """Pillow refuses the 200-megapixel photos of phones. Our own limit applies instead."""
+    with _limit_lock:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, _core.MAX_IMAGE_PIXELS
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def read_samples(source: Source) -> NDArray[Any]:
+    """The upright image as RGB, RGBA or gray; 16-bit gray keeps its depth."""
+    name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the image"
+    try:
+        with ExitStack() as stack:
+            if isinstance(source, Image.Image):
+                return _samples(source)
+            file = source if isinstance(source, (str, os.PathLike)) else io.BytesIO(source)
+            with _without_pillows_limit():
+                image = stack.enter_context(Image.open(file))
+            _core.check_image_size(*image.size)
+            huge = image.width * image.height > (Image.MAX_IMAGE_PIXELS or np.inf)
+            with _without_pillows_limit() if huge else nullcontext():
+                return _samples(image)
+    except UnidentifiedImageError as error:
+        raise ImageError(f"{name}: not an image, or in a format that Pillow lacks") from error
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise ImageError(f"{name}: past the limit of 200 megapixels; shrink or split it") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise ImageError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _samples(image: Image.Image) -> NDArray[Any]:
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.mode == "F":
+        raise ImageError("its pixels are floats of unknown range; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):
+        samples = np.asarray(image)
+        if samples.min() < 0 or samples.max() > 65535:
+            raise ImageError("its pixels take more than 16 bits; save it with 8 or 16")
+        return samples.astype(np.uint16)
+    if image.mode not in ("RGB", "RGBA", "L"):
+        image = image.convert("RGBA" if image.mode in ("P", "PA") else "RGB")
+    return np.asarray(image)
+
+
+def read_image(source: Source) -> NDArray[np.uint8]:
+    """The upright image as (height, width, 3) RGB bytes."""
+    samples = read_samples(source)
+    if samples.dtype == np.uint16:
+        samples = np.rint(samples / np.float32(257)).astype(np.uint8)
+    return np.dstack([samples] * 3) if samples.ndim == 2 else np.ascontiguousarray(samples[..., :3])
+
+
+def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
+    """Files as they are named, and the images anywhere under folders, less hidden ones."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for path in map(Path, paths):
+        if not path.is_dir():
+            yield path
+            continue
+        for folder, subfolders, files in os.walk(path, onerror=fail):
+            subfolders[:] = sorted(x for x in subfolders if not x.startswith((".", "__MACOSX")))
+            found = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
+            yield from (file for file in found if file.suffix.lower() in IMAGE_SUFFIXES)
+
+
+def save_image(rgb: NDArray[np.uint8], path: Path) -> None:
+    """The file gets pixels alone: no EXIF, so no location and no thumbnail."""
+    with replacing(path) as temporary:
+        try:
+            Image.fromarray(rgb).save(temporary, quality=92)
+        except (ValueError, KeyError) as error:
+            raise ImageError(f"{path}: Pillow cannot write this format ({error})") from error

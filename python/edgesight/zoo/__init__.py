@@ -1,0 +1,1 @@
+"""Manifests, and finding the weights that they name."""

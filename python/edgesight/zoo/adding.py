@@ -1,0 +1,49 @@
+"""Installs a user's model, or weights that were carried to a machine with no network."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from edgesight import backends
+from edgesight.errors import ModelError
+from edgesight.files import write_whole
+from edgesight.zoo.catalog import manifest_paths
+from edgesight.zoo.damage import describe_damage
+from edgesight.zoo.folders import added_models_folder
+from edgesight.zoo.manifest import read_manifest
+from edgesight.zoo.weights import cached_path, matches, read_weights
+
+
+def add_weights(path: Path) -> str:
+    """Returns the name of the model that they belong to."""
+    content = path.read_bytes()
+    for manifest in map(read_manifest, manifest_paths().values()):
+        if matches(manifest, content):
+            write_whole(cached_path(manifest), content)
+            return manifest.name
+    cause = "these are not the weights of a known model; add a manifest (.toml) that names them"
+    raise ModelError(f"{path}: {describe_damage(content) or cause}")
+
+
+def add_manifest(path: Path, backend: str, replace: bool) -> str:
+    """Copies the manifest with its files, once the model has loaded. Returns its name."""
+    manifest = read_manifest(path)
+    name, folder = manifest.name, added_models_folder() / manifest.name
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise ModelError(f"{path}: rename it; a model's name has only letters, digits, _ and -")
+    if taken := manifest_paths().get(name):
+        if taken.parent != folder:
+            raise ModelError(f"{name} is a model of the zoo; rename {path}")
+        if not replace:
+            raise ModelError(f"{name} was added before; pass --replace to overwrite it")
+    backends.load(path, backend, "cpu", "auto", 1)
+
+    files = {manifest.weights.file: read_weights(manifest)[1]}
+    if ranges := manifest.weights.ranges:
+        files[ranges] = (path.parent / ranges).read_bytes()
+    if outside := [x for x in files if Path(x).is_absolute() or ".." in Path(x).parts]:
+        raise ModelError(f"{path}: to be added, {outside[0]} must lie in the manifest's folder")
+    for relative, content in (files | {f"{name}.toml": path.read_bytes()}).items():
+        write_whole(folder / relative, content)
+    return name

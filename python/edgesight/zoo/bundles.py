@@ -1,0 +1,50 @@
+"""Keeps compiled bundles, so that only a model's first use pays for compiling it."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+from edgesight.errors import DeviceError, ModelError
+from edgesight.files import write_whole
+from edgesight.zoo.folders import cache_folder
+from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.weights import read_weights
+
+
+def _fingerprint(manifest: Manifest) -> bytes:
+    """Covers all that goes into a bundle, the compiler included."""
+    package = Path(__file__).parents[1]
+    files = [manifest.path, package / "anchors.py"]
+    files += sorted(package.glob("compiler/*.py")) + sorted(package.glob("zoo/*.py"))
+    if manifest.weights.ranges:
+        files.append(manifest.path.parent / manifest.weights.ranges)
+    digest = hashlib.sha256(read_weights(manifest)[1])
+    for file in files:
+        try:
+            digest.update(file.read_bytes())
+        except OSError as error:
+            raise ModelError(f"{file}: {error.strerror}") from error
+    return digest.digest()
+
+
+def cached_bundle(manifest: Manifest) -> bytes:
+    fingerprint = _fingerprint(manifest)
+    origin = hashlib.sha256(bytes(manifest.path.absolute())).hexdigest()[:12]
+    path = cache_folder() / "bundles" / f"{manifest.name}-{origin}"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:32] == hashlib.sha256(fingerprint + stored[32:]).digest():
+            return stored[32:]
+    try:
+        from edgesight.compiler.build import compile_bundle
+    except ImportError as error:
+        raise DeviceError(
+            f"compiling {manifest.name} needs the onnx package ({error}); or run `edgesight pack` "
+            "on another machine, and load the bundle here"
+        ) from error
+    bundle = compile_bundle(manifest)
+    with suppress(OSError):  # with nowhere to write, each start compiles again
+        write_whole(path, hashlib.sha256(fingerprint + bundle).digest() + bundle)
+    return bundle
