@@ -3,7 +3,7 @@ project(edgesight LANGUAGES CXX)
 
 option(EDGESIGHT_TESTS "Build the C++ tests" OFF)
 option(EDGESIGHT_WERROR "Treat warnings as errors" OFF)
-option(EDGESIGHT_EMULATE_AVX512 "Build the AVX-512 kernels over SIMDe, for tests on AVX2" OFF)
+set(EDGESIGHT_AVX512 ON CACHE STRING "ON, OFF, or EMULATED over SIMDe to test it on an AVX2 CPU")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)

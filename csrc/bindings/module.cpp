@@ -143,7 +143,6 @@ PYBIND11_MODULE(_core, module) {
   using namespace es::bindings;
   py::register_local_exception_translator(translate);
   module.attr("VERSION") = ES_VERSION;
-  module.attr("MAX_IMAGE_PIXELS") = es::kMaxImagePixels;
   module.def("check_image_size", &es::check_image_size);
   module.def("instruction_sets", [] {
     std::vector<std::string> names;

@@ -24,6 +24,9 @@ ScoredBoxes scored_boxes(const Dense<float>& boxes, const Dense<float>& scores,
   for (py::ssize_t i = 0; i < 4 * count; ++i) sound &= std::abs(corners[i]) < 1e18f;
   for (py::ssize_t i = 0; i < count; ++i) sound &= !std::isnan(values[i]);
   require(sound, "boxes must be finite, and scores must not be NaN");
+  for (py::ssize_t i = 0; i < 4 * count; i += 4)
+    sound &= (corners[i] <= corners[i + 2]) & (corners[i + 1] <= corners[i + 3]);
+  require(sound, "boxes must be x1, y1, x2, y2, with x1 <= x2 and y1 <= y2");
   return {reinterpret_cast<const Box*>(corners), values, labels ? labels->data() : nullptr,
           size_t(count)};
 }

@@ -19,7 +19,6 @@ void fill_blank(const Layer& layer, uint8_t* to, int pixels) {
 }
 
 void fill_margins(const Layer& layer, uint8_t* row, int width) {
-  if (layer.margin == 0) return;
   fill_blank(layer, row - layer.margin * layer.pixel_bytes, layer.margin);
   fill_blank(layer, row + ptrdiff_t{width} * layer.pixel_bytes, layer.margin);
 }
@@ -33,132 +32,148 @@ Band::Band(const MapLayout& layout, int index)
       layout_(layout),
       kernels_(layout.program.kernels),
       index_(index),
-      progress_(layout.maps.size()) {}
+      steps_(layout.maps.size()) {}
 
 void Band::fit() {
   scratch_.fit(layout_.scratch_bytes);
-  bytes_of_image_.fit(size_t(map_at(0).width) * 3 + kRowSlack);
+  bytes_of_image_.fit(size_t(layout_.maps[0].width) * 3 + kRowSlack);
 }
 
 void Band::run(const Frame& frame, const Chain& chain, int first_row, int end_row) {
   frame_ = frame;
-  first_layer_ = chain.first;
+  first_step_ = &steps_[size_t(chain.first)];
   for (int index = chain.last; index >= chain.first; --index) {
-    const Layer& layer = layer_at(index);
-    progress_[size_t(index)] = {first_row, 0, false};
-    if (layer.streamed && layer.margin > 0)
-      for (int back = 0; back < map_at(index).rows; ++back)
-        fill_margins(layer, row(index, first_row - back), map_at(index).width);
-    first_row = std::max(top_of_window(layer.down, first_row), 0);
+    prepare(index, first_row);
+    first_row = std::max(top_of_window(layer_at(index).down, first_row), 0);
   }
-  advance(chain.last, end_row);
+  Step& last = steps_[size_t(chain.last)];
+  frame.timed ? advance<true>(last, end_row) : advance<false>(last, end_row);
 }
 
-void Band::advance(int index, int end_row) {
-  const Window& window = layer_at(index).down;
-  Progress& progress = progress_[size_t(index)];
-  for (int& y = progress.next_row; y < end_row; ++y) {
-    if (index > first_layer_)
-      advance(index - 1,
-              std::min(top_of_window(window, y) + window.extent(), map_at(index - 1).height));
-    const Stopwatch stopwatch(frame_.timed ? &seconds[size_t(index)] : nullptr);
-    make_row(index, y);
-    if (++progress.next_slot == map_at(index).rows) progress.next_slot = 0;
-  }
+Band::Rows Band::rows_of(int index, int first_row) const {
+  const Map& map = layout_.maps[size_t(index)];
+  const bool ring = layer_at(index).streamed;
+  return {(ring ? scratch_.data() : frame_.storage) + map.offset + map.lead,
+          ptrdiff_t(map.pitch),
+          map.width,
+          map.height,
+          ring ? map.rows : map.rows + 1,
+          first_row,
+          ring ? 0 : first_row};
 }
 
-uint8_t* Band::row(int index, int y) const {
-  const Map& map = map_at(index);
-  if (!layer_at(index).streamed)
-    return frame_.storage + map.offset + size_t(y) * map.pitch + map.lead;
-  // Counting back from the row being made avoids a division.
-  const Progress& progress = progress_[size_t(index)];
-  int slot = progress.next_slot - (progress.next_row - y);
-  if (slot < 0) slot += map.rows;
-  return scratch_.data() + map.offset + size_t(slot) * map.pitch + map.lead;
-}
-
-void Band::make_row(int index, int y) {
+void Band::prepare(int index, int first_row) {
   const Layer& layer = layer_at(index);
-  OutputRow out{row(index, y),  map_at(index).width, layer.pixel_bytes,
-                layer.channels, layer.type,          layer.activation,
-                nullptr};
-  if (layer.op == Op::Image) {
-    read_image(y, out.data);
-  } else if (layer.op == Op::MaxPool) {
-    pool(index, y, out);
-  } else if (layer.op == Op::Mix) {
-    mix(index, y, out);
-  } else {
-    out.constants = layer.parts[0].constants.data();
-    convolve(index, y, out);
-  }
+  Step& step = steps_[size_t(index)];
+  step.layer = &layer;
+  step.made = rows_of(index, first_row);
+  step.out = {nullptr,          step.made.width, layer.pixel_bytes, layer.channels, layer.type,
+              layer.activation, nullptr};
   const bool spills_into_margin = layer.op == Op::Image || layer.compact;
-  if (!layer.streamed || spills_into_margin) fill_margins(layer, out.data, out.width);
+  step.fills_margins = layer.margin > 0 && (!layer.streamed || spills_into_margin);
+  if (layer.streamed && layer.margin > 0)
+    for (int slot = 0; slot < step.made.slots; ++slot)
+      fill_margins(layer, step.made.first_slot + slot * step.made.pitch, step.made.width);
+  if (layer.op == Op::Image || layer.op == Op::Mix) return;
+
+  const Layer& input = layer_at(layer.input());
+  const Window &down = layer.down, &across = layer.across;
+  const uint8_t* weights = layer.parts[0].terms[0].weights.data();
+  step.input = rows_of(layer.input(), 0);
+  step.source = input.streamed ? &steps_[size_t(layer.input())].made : &step.input;
+  step.blank = nullptr;
+  step.out.constants = layer.parts[0].constants.data();
+  step.conv = {taps_,     down.size * layer.taps_per_row,    layer.runs,
+               layer.run, input.pixel_bytes * across.stride, weights};
+  step.depthwise = {taps_,           down.size,         across.size, across.stride,
+                    across.dilation, input.pixel_bytes, weights};
+  if (layer.paired) {
+    step.depthwise.stride = 2;
+    step.out.width = (step.out.width + 1) / 2;
+    step.out.step *= 2;
+    step.out.channels = kBlock;
+  }
 }
 
-void Band::read_image(int y, uint8_t* to) {
-  const int width = map_at(0).width;
-  if (layer_at(0).type == Type::Byte) {
-    frame_.source->read(y, to, index_);
-    if (kernels_.byte_flip) kernels_.flip_bytes(to, 3 * width);
+template <bool Timed>
+void Band::advance(Step& step, int end_row) {
+  const Layer& layer = *step.layer;
+  Rows& made = step.made;
+  for (int y = made.next_row; y < end_row; made.next_row = ++y) {
+    if (&step != first_step_) {
+      Step& before = (&step)[-1];
+      advance<Timed>(
+          before, std::min(top_of_window(layer.down, y) + layer.down.extent(), before.made.height));
+    }
+    const Stopwatch stopwatch(Timed ? &seconds[size_t(&step - steps_.data())] : nullptr);
+    step.out.data = made.first_slot + made.next_slot * made.pitch;
+    if (layer.op == Op::Conv || layer.op == Op::Depthwise)
+      convolve(step, y);
+    else if (layer.op == Op::MaxPool)
+      pool(step, y);
+    else if (layer.op == Op::Mix)
+      mix(step, y);
+    else
+      read_image(step, y);
+    if (step.fills_margins) fill_margins(layer, step.out.data, made.width);
+    if (++made.next_slot == made.slots) made.next_slot = 0;
+  }
+}
+
+void Band::read_image(const Step& step, int y) {
+  const OutputRow& out = step.out;
+  if (out.type == Type::Byte) {
+    frame_.source->read(y, out.data, index_);
+    if (kernels_.byte_flip) kernels_.flip_bytes(out.data, 3 * out.width);
   } else {
     frame_.source->read(y, bytes_of_image_.data(), index_);
-    kernels_.normalize(bytes_of_image_.data(), width, frame_.normalization,
-                       reinterpret_cast<float*>(to));
+    kernels_.normalize(bytes_of_image_.data(), out.width, frame_.normalization,
+                       reinterpret_cast<float*>(out.data));
   }
 }
 
-const uint8_t* Band::padded_input_row(int index, int y) {
-  const int input = layer_at(index).input();
-  const Map& map = map_at(input);
-  if (y >= 0 && y < map.height) return row(input, y);
-  uint8_t* blank = scratch_.data() + map_at(index).blank_offset + map.lead;
-  if (!progress_[size_t(index)].blank_ready) {
-    const Layer& source = layer_at(input);
-    fill_blank(source, blank - source.margin * source.pixel_bytes, map.width + 2 * source.margin);
-    progress_[size_t(index)].blank_ready = true;
-  }
-  return blank;
+const uint8_t* Band::blank_row(Step& step) {
+  if (step.blank) return step.blank;
+  const Layer& input = layer_at(step.layer->input());
+  const Map& map = layout_.maps[size_t(step.layer->input())];
+  uint8_t* row =
+      scratch_.data() + layout_.maps[size_t(&step - steps_.data())].blank_offset + map.lead;
+  fill_blank(input, row - input.margin * input.pixel_bytes, map.width + 2 * input.margin);
+  return step.blank = row;
 }
 
-void Band::convolve(int index, int y, const OutputRow& out) {
-  const Layer& layer = layer_at(index);
-  const Window &down = layer.down, &across = layer.across;
-  const int step = layer_at(layer.input()).pixel_bytes;
-  const uint8_t* weights = layer.parts[0].terms[0].weights.data();
-  const uint8_t* taps[kMaxWindow * kMaxWindow];
-  int count = 0;
-  for (int i = 0; i < down.size; ++i) {
+inline void Band::convolve(Step& step, int y) {
+  const Layer& layer = *step.layer;
+  const Rows source = *step.source;
+  const Window down = layer.down;
+  const int pixel = step.depthwise.pixel_step, taps_per_row = layer.taps_per_row;
+  const ptrdiff_t left = layer.across.before * pixel, tap_step = layer.across.dilation * pixel;
+  const uint8_t** tap = taps_;
+  for (int i = 0, row = top_of_window(down, y); i < down.size; ++i, row += down.dilation) {
     const uint8_t* window =
-        padded_input_row(index, top_of_window(down, y) + i * down.dilation) - across.before * step;
-    for (int j = 0; j < layer.taps_per_row; ++j)
-      taps[count++] = window + j * across.dilation * step;
+        (row >= 0 && row < source.height ? source.at(row) : blank_row(step)) - left;
+    *tap++ = window;
+    for (int j = 1; j < taps_per_row; ++j) *tap++ = window + j * tap_step;
   }
-  if (layer.op == Op::Conv)
-    return kernels_.conv({taps, count, layer.runs, layer.run, step * across.stride, weights}, out);
-  DepthwiseArgs args{taps, down.size, across.size, across.stride, across.dilation, step, weights};
-  if (!layer.paired) return kernels_.depthwise(args, out);
-  args.stride = 2;
-  kernels_.depthwise(args, {out.data, (out.width + 1) / 2, 2 * out.step, kBlock, out.type,
-                            out.activation, out.constants});
+  layer.op == Op::Conv ? kernels_.conv(step.conv, step.out)
+                       : kernels_.depthwise(step.depthwise, step.out);
 }
 
-void Band::pool(int index, int y, const OutputRow& out) {
-  const Layer& layer = layer_at(index);
-  const Map& input = map_at(layer.input());
-  const int top = top_of_window(layer.down, y);
-  const uint8_t* rows[kMaxWindow];
+void Band::pool(const Step& step, int y) {
+  const Window &down = step.layer->down, &across = step.layer->across;
+  const Rows& source = *step.source;
+  const int top = top_of_window(down, y);
   int count = 0;
-  for (int i = std::max(top, 0); i < std::min(top + layer.down.size, input.height); ++i)
-    rows[count++] = row(layer.input(), i);
-  kernels_.max_pool({rows, count, input.width, layer_at(layer.input()).pixel_bytes,
-                     layer.across.size, layer.across.stride, layer.across.before},
-                    out);
+  for (int row = std::max(top, 0); row < std::min(top + down.size, source.height); ++row)
+    taps_[count++] = source.at(row);
+  kernels_.max_pool({taps_, count, source.width, step.depthwise.pixel_step, across.size,
+                     across.stride, across.before},
+                    step.out);
 }
 
-void Band::mix(int index, int y, OutputRow out) {
-  const Layer& layer = layer_at(index);
+void Band::mix(const Step& step, int y) {
+  const Layer& layer = *step.layer;
+  OutputRow out = step.out;
   // Later layers multiply the padding channels by zero, so those must hold numbers.
   if (layer.channels % kBlock && (layer.channels - layer.parts.back().channels) % kBlock)
     std::memset(out.data, 0, size_t(out.width) * size_t(out.step));
@@ -166,10 +181,10 @@ void Band::mix(int index, int y, OutputRow out) {
     MixArgs args{};
     for (const Term& term : part.terms) {
       const Layer& input = layer_at(term.input);
-      const Map& map = map_at(term.input);
-      const int source_y = term.upsampled ? int(int64_t{y} * map.height / map_at(index).height) : y;
-      args.terms[args.term_count++] = {row(term.input, source_y), map.width, input.pixel_bytes,
-                                       input.type, term.weights.data()};
+      const Rows rows = input.streamed ? steps_[size_t(term.input)].made : rows_of(term.input, 0);
+      const int row = term.upsampled ? int(int64_t{y} * rows.height / step.made.height) : y;
+      args.terms[args.term_count++] = {rows.at(row), rows.width, input.pixel_bytes, input.type,
+                                       term.weights.data()};
     }
     out.channels = part.channels;
     out.constants = part.constants.data();

@@ -34,30 +34,52 @@ class Band {
   std::vector<double> seconds;  // for each layer, summed over timed frames
 
  private:
-  struct Progress {
+  // A map as this band sees it. A whole map is a ring that never wraps.
+  struct Rows {
+    uint8_t* first_slot;
+    ptrdiff_t pitch;
+    int width, height, slots;
     int next_row, next_slot;
-    bool blank_ready;
+
+    // Counting back from the row being made avoids a division.
+    uint8_t* at(int y) const {
+      const int slot = next_slot - (next_row - y);
+      return first_slot + (slot < 0 ? slot + slots : slot) * pitch;
+    }
   };
 
-  void advance(int layer, int end_row);
-  void make_row(int layer, int y);
-  void read_image(int y, uint8_t* to);
-  void convolve(int layer, int y, const OutputRow&);
-  void pool(int layer, int y, const OutputRow&);
-  void mix(int layer, int y, OutputRow);
-  const uint8_t* padded_input_row(int layer, int y);
-  uint8_t* row(int layer, int y) const;
+  // All that a layer needs for its next row. Rows are short, so this is worked out once a chain.
+  struct Step {
+    const Layer* layer;
+    Rows made, input;    // `input` is its first term's, unless that is streamed
+    const Rows* source;  // that term's rows
+    const uint8_t* blank;
+    OutputRow out;
+    ConvArgs conv;
+    DepthwiseArgs depthwise;
+    bool fills_margins;
+  };
+
+  Rows rows_of(int layer, int first_row) const;
+  void prepare(int layer, int first_row);
+  template <bool Timed>
+  void advance(Step&, int end_row);
+  void read_image(const Step&, int y);
+  void convolve(Step&, int y);
+  const uint8_t* blank_row(Step&);
+  void pool(const Step&, int y);
+  void mix(const Step&, int y);
 
   const Layer& layer_at(int index) const { return layout_.program.layers[size_t(index)]; }
-  const Map& map_at(int index) const { return layout_.maps[size_t(index)]; }
 
   const MapLayout& layout_;
   const Kernels& kernels_;
   int index_;
   Buffer scratch_, bytes_of_image_;
-  std::vector<Progress> progress_;
+  std::vector<Step> steps_;
+  const uint8_t* taps_[kMaxWindow * kMaxWindow] = {};
   Frame frame_{};
-  int first_layer_ = 0;
+  const Step* first_step_ = nullptr;
 };
 
 }  // namespace es

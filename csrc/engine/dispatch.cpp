@@ -37,11 +37,13 @@ void add_extensions(std::vector<const Kernels*>& found) {
   asm("xgetbv" : "=a"(saved_registers), "=d"(d) : "c"(0));
   if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return;
   if (!has_all(saved_registers, 0x06) || !has_all(b, bit_AVX2)) return;
-#ifndef ES_EMULATE_INTRINSICS
+#if defined(ES_EMULATE_INTRINSICS)
+  found.push_back(&avx512::kKernels);
+#elif defined(ES_HAS_AVX512)
   if (has_all(saved_registers, 0xE6) && has_all(c, bit_AVX512VNNI) &&
       has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
-#endif
     found.push_back(&avx512::kKernels);
+#endif
   found.push_back(&avx2::kKernels);
 }
 #elif defined(ES_HAS_NEON)

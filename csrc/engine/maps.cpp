@@ -46,6 +46,12 @@ void MapLayout::set_size(int index) {
     refuse("a map is larger than the image");
 }
 
+// A ring of one row is read as soon as it is written, so all of a chain's can share two rows.
+bool MapLayout::is_passing(size_t index) const {
+  const Layer& layer = program.layers[index];
+  return layer.streamed && layer.margin == 0 && maps[index].rows == 1;
+}
+
 void MapLayout::resize(int width, int height) {
   if (maps[0].width == width && maps[0].height == height && shared_bytes > 0) return;
   shared_bytes = 0;
@@ -54,7 +60,7 @@ void MapLayout::resize(int width, int height) {
   std::fill(slot_offsets_.begin(), slot_offsets_.end(), 0);
   uint64_t most_scratch = 0, all_maps = 0;
   for (const Chain& chain : program.chains) {
-    uint64_t scratch = 0;
+    uint64_t scratch = 0, passing_bytes = 0;
     for (size_t index = size_t(chain.first); index <= size_t(chain.last); ++index) {
       const Layer& layer = program.layers[index];
       Map& map = maps[index];
@@ -68,7 +74,9 @@ void MapLayout::resize(int width, int height) {
         map.blank_offset = size_t(scratch);
         scratch += maps[size_t(layer.input())].pitch;
       }
-      if (layer.streamed) {
+      if (is_passing(index)) {
+        passing_bytes = std::max(passing_bytes, bytes);
+      } else if (layer.streamed) {
         map.offset = size_t(scratch);
         scratch += bytes;
       } else {
@@ -77,7 +85,12 @@ void MapLayout::resize(int width, int height) {
         slot_bytes = std::max(slot_bytes, size_t(bytes));
       }
     }
-    most_scratch = std::max(most_scratch, scratch);
+    for (size_t index = size_t(chain.first), turn = 0; index < size_t(chain.last); ++index) {
+      turn =
+          is_passing(index) && index > size_t(chain.first) && is_passing(index - 1) ? 1 - turn : 0;
+      if (is_passing(index)) maps[index].offset = size_t(scratch + turn * passing_bytes);
+    }
+    most_scratch = std::max(most_scratch, scratch + 2 * passing_bytes);
   }
   const uint64_t allowed =
       std::min<uint64_t>((64 << 20) + uint64_t{1024} * width * height, SIZE_MAX / 4);

@@ -27,6 +27,7 @@ struct MapLayout {
 
  private:
   void set_size(int index);
+  bool is_passing(size_t index) const;
 
   std::vector<size_t> slot_offsets_;
 };

@@ -8,20 +8,36 @@ namespace {
 // The longer of the two runs that wastes the least on padding.
 int fitting_run(int words) { return round_up(words, 3) < round_up(words, 4) ? 3 : 4; }
 
-// A 16-bit lane sums one half of each word of a run. With unsigned or signed bytes, it cannot
-// overflow if its positive weights, and its negative ones, each add up to at most 128.
+// What keeps 16-bit sums of a run from overflowing; see docs/bundles.md.
 void check_short_sums(const char* weights, int values, int run) {
   for (int start = 0; start < values; start += 4 * run) {
-    int sums[2][2] = {};
+    int halves[2][2] = {}, parities[2] = {};
     for (int i = start; i < std::min(start + 4 * run, values); ++i) {
       const int weight = int8_t(weights[i]);
-      sums[i / 2 % 2][weight < 0] += std::abs(weight);
+      halves[i / 2 % 2][weight < 0] += std::abs(weight);
+      parities[i % 2] += std::abs(weight);
     }
-    expect(std::max({sums[0][0], sums[0][1], sums[1][0], sums[1][1]}) <= 128, "int8 weights");
+    expect(std::max({halves[0][0], halves[0][1], halves[1][0], halves[1][1]}) <= 128 &&
+               std::max(parities[0], parities[1]) <= 255,
+           "int8 weights");
   }
 }
 
 void swap_middle_quarters(int32_t* lanes) { std::swap_ranges(lanes + 4, lanes + 8, lanes + 8); }
+
+// Reorders up to four words of one block. Sixteen bytes hold two pairs for each of four channels.
+void order_by_pairs(uint8_t* rows, int words) {
+  constexpr int kRowBytes = 4 * kBlock, kSwaps[4] = {0, 1, 3, 2};
+  uint8_t plain[4 * kRowBytes];
+  std::memcpy(plain, rows, size_t(words) * kRowBytes);
+  for (int word = 0; word < words; ++word)
+    for (int place = 0; place < 2 * kBlock; ++place) {
+      const int slot = place % 8, channel = place / 8 * 4 + slot % 4;
+      const int pair = words == 4 ? slot ^ kSwaps[word] : 2 * word + slot / 4;
+      std::memcpy(rows + word * kRowBytes + 2 * place,
+                  plain + pair / 2 * kRowBytes + 4 * channel + pair % 2 * 2, 2);
+    }
+}
 
 }  // namespace
 
@@ -30,7 +46,8 @@ DenseWeights pack_dense(const Kernels& kernels, const DenseShape& shape, int run
   const size_t tap_bytes = size_t(shape.values) * (shape.integers ? 1 : 4);
   const int words = int(tap_bytes + 3) / 4;
   DenseWeights packed;
-  packed.run = shape.integers && kernels.short_partials ? run : fitting_run(words);
+  packed.run = shape.integers && kernels.longest_run ? std::min(run, kernels.longest_run)
+                                                     : fitting_run(words);
   // A float past the pixel's last block is another pixel's, or no number at all.
   if (!shape.integers && packed.run == 3 && words % 3 != 0) packed.run = 4;
   packed.runs = (words + packed.run - 1) / packed.run;
@@ -54,7 +71,10 @@ DenseWeights pack_dense(const Kernels& kernels, const DenseShape& shape, int run
             kernels.byte_flip * int8_t(from[i]);
     }
 
-  if (shape.integers && kernels.splits_blocks) {
+  if (shape.integers && kernels.weight_order == WeightOrder::ByPairs)
+    for (size_t row = 0, group = size_t(std::min(packed.run, 4)); row < word_rows; row += group)
+      order_by_pairs(packed.weights.data() + row * kBlock * 4, int(group));
+  if (shape.integers && kernels.weight_order == WeightOrder::MiddleQuartersSwapped) {
     const size_t swapped = size_t(blocks_for(shape.channels - kBlock / 2));
     for (size_t row = 0; row < swapped * shape.taps * tap_words; ++row)
       swap_middle_quarters(lanes + row * kBlock);

@@ -28,8 +28,19 @@ inline void decode_boxes(const float* __restrict deltas, const float* __restrict
   }
 }
 
+// Settles near ties with OpenCV's rounding, so that the same boxes are kept, and on every CPU.
+inline float overlap_in_doubles(const Box& a, const Box& b) {
+  const double shared = (double(lesser(a.x2, b.x2)) - greater(a.x1, b.x1)) *
+                        (double(lesser(a.y2, b.y2)) - greater(a.y1, b.y1));
+  const auto area = [](const Box& box) {
+    return (double(box.x2) - box.x1) * (double(box.y2) - box.y1);
+  };
+  return 1 - float(1 - shared / (area(a) + area(b) - shared));
+}
+
 inline bool overlaps(const BoxBlock* pool, int first, const Box& box, int32_t label,
                      float threshold) {
+  constexpr float kDoubt = 2e-6f;
   const F32 x1 = splat<F32>(box.x1), y1 = splat<F32>(box.y1);
   const F32 x2 = splat<F32>(box.x2), y2 = splat<F32>(box.y2);
   const F32 area = (x2 - x1) * (y2 - y1);
@@ -41,7 +52,15 @@ inline bool overlaps(const BoxBlock* pool, int first, const Box& box, int32_t la
       const F32 shared =
           max(min(x2, right) - max(x1, left), F32{}) * max(min(y2, bottom) - max(y1, top), F32{});
       const F32 united = area + (right - left) * (bottom - top) - shared;
-      if (any((shared / united > threshold) & (load<I32>(kept.label + i) == label))) return true;
+      const F32 iou = shared / united;
+      const I32 close =
+          (iou > threshold - kDoubt) & (iou > 0) & (load<I32>(kept.label + i) == label);
+      if (!any(close)) continue;
+      if (any(close & (iou > threshold + kDoubt))) return true;
+      for (int lane = 0; lane < kLanes; ++lane)
+        if (close[lane] &&
+            overlap_in_doubles(box, {left[lane], top[lane], right[lane], bottom[lane]}) > threshold)
+          return true;
     }
   }
   return false;

@@ -20,6 +20,12 @@ struct ConvTile {
 
   Sum sums[Pixels][kVectors];
 
+  template <class Visit>
+  static ES_INLINE void each(Visit visit) {
+    ES_UNROLL
+    for (int i = 0; i < Pixels * kVectors; ++i) visit(i / kVectors, i % kVectors);
+  }
+
   ES_INLINE void start(const Constants* blocks) {
     ES_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -38,33 +44,35 @@ struct ConvTile {
   template <int Run>
   ES_INLINE void add_run(const uint8_t* input, ptrdiff_t input_step, const uint8_t* weights,
                          ptrdiff_t block_bytes) {
-    typename Dot::Source sources[Pixels];
+    // An in-order core waits out the float multiplier's long latency before each batch of loads.
+    constexpr int kAtOnce = kFloat && kRunsInOrder ? 2 : 1;
+    Sum loaded[kAtOnce * kVectors];
+    typename Dot::Source sources[Pixels], operands[Pixels];
     typename Dot::Partial partials[Pixels][kVectors];
-    ES_UNROLL
-    for (int p = 0; p < Pixels; ++p) {
-      sources[p] = Dot::source(input + p * input_step);
-      ES_UNROLL
-      for (int v = 0; v < kVectors; ++v) partials[p][v] = Dot::begin(sums[p][v]);
-    }
+    each([&](int p, int v) ES_INLINE_LAMBDA { partials[p][v] = Dot::begin(sums[p][v]); });
     ES_UNROLL
     for (int word = 0; word < Run; ++word) {
-      Sum w[kVectors];
       ES_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        w[v] = load<Sum>(weights + v / kVectorsPerBlock * block_bytes + word * kWordRowBytes +
-                         v % kVectorsPerBlock * sizeof(Sum));
+      for (int p = 0; p < Pixels; ++p)
+        if (word % 4 == 0) sources[p] = Dot::source(input + p * input_step + 4 * word);
       ES_UNROLL
-      for (int p = 0; p < Pixels; ++p) {
-        ES_UNROLL
-        for (int v = 0; v < kVectors; ++v)
-          partials[p][v] = Dot::step(partials[p][v], sources[p], word, w[v]);
-      }
+      for (int p = 0; p < Pixels; ++p) operands[p] = Dot::template operand<Run>(sources[p], word);
+      ES_UNROLL
+      for (int i = 0; i < kAtOnce * kVectors; ++i)
+        if (const int next = word + i / kVectors, v = i % kVectors;
+            word % kAtOnce == 0 && next < Run)
+          loaded[i] = load<Sum>(weights + v / kVectorsPerBlock * block_bytes +
+                                next * kWordRowBytes + v % kVectorsPerBlock * sizeof(Sum));
+      const Sum* w = loaded + word % kAtOnce * kVectors;
+      each([&](int p, int v) ES_INLINE_LAMBDA {
+        partials[p][v] = Dot::step(partials[p][v], operands[p], word, w[v]);
+      });
+      if constexpr (!kFloat && kWeightOrder == WeightOrder::ByPairs)
+        each([&](int p, int v) ES_INLINE_LAMBDA {
+          partials[p][v] = Dot::second_step(partials[p][v], operands[p], w[v]);
+        });
     }
-    ES_UNROLL
-    for (int p = 0; p < Pixels; ++p) {
-      ES_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[p][v] = Dot::end(sums[p][v], partials[p][v]);
-    }
+    each([&](int p, int v) ES_INLINE_LAMBDA { sums[p][v] = Dot::end(sums[p][v], partials[p][v]); });
   }
 
   ES_INLINE typename Math::Vector result(int pixel, int channel, const Constants& block) const {
@@ -93,7 +101,7 @@ struct ConvTile {
 };
 
 // Computes `count` tiles, side by side from pixel x.
-template <class Dot, int Run, int Pixels, int Channels>
+template <class Dot, int Run, int Pixels, int Channels, bool OneRunATap = false>
 __attribute__((noinline)) void conv_tiles(const ConvArgs& args, const OutputRow& row, int block,
                                           int x, int count) {
   using Tile = ConvTile<Dot, Pixels, Channels>;
@@ -101,7 +109,7 @@ __attribute__((noinline)) void conv_tiles(const ConvArgs& args, const OutputRow&
   OutputRow out = row;
   out.constants = constants;
   const ptrdiff_t input_step = args.input_step;
-  const ptrdiff_t tap_bytes = ptrdiff_t{args.runs} * Run * kWordRowBytes;
+  const ptrdiff_t tap_bytes = ptrdiff_t{OneRunATap ? 1 : args.runs} * Run * kWordRowBytes;
   const ptrdiff_t block_bytes = tap_bytes * args.tap_count;
   const uint8_t* const first_weights = args.weights + block * block_bytes;
   const uint8_t* const* const taps = args.taps;
@@ -118,7 +126,7 @@ __attribute__((noinline)) void conv_tiles(const ConvArgs& args, const OutputRow&
         tile.template add_run<Run>(input, input_step, weights, block_bytes);
         input += 4 * Run;
         weights += Run * kWordRowBytes;
-      } while (weights != tap_end);
+      } while (!OneRunATap && weights != tap_end);
     } while (weights != first_weights + block_bytes);
     tile.store_to(out, pixel);
     pixel += Pixels * out.step;
@@ -143,14 +151,16 @@ void conv_groups(const ConvArgs& args, const OutputRow& out, int first_block, in
                                                         : out.width / tiles;
   const int wide_tiles = out.width - narrow_pixels * tiles;
   // Short spans stay in L1 while every group passes over them.
-  const int span_tiles = groups == 1 ? tiles : 64 / Pixels;
+  const int span_tiles = groups == 1 ? tiles : 128 / Pixels;
   for (int tile = 0, x = 0; tile < tiles;) {
     const bool wide = tile < wide_tiles;
     const int pixels = narrow_pixels + wide;
     const int count = lesser(span_tiles, (wide ? wide_tiles : tiles) - tile);
-    for (int group = 0; group < groups; ++group)
-      conv_tiles_of<Dot, Run, Pixels, Channels>(pixels, args, out,
-                                                first_block + group * Channels / kBlock, x, count);
+    for (int block = first_block, group = 0; group < groups; ++group, block += Channels / kBlock)
+      if (pixels == Pixels && args.runs == 1)
+        conv_tiles<Dot, Run, Pixels, Channels, true>(args, out, block, x, count);
+      else
+        conv_tiles_of<Dot, Run, Pixels, Channels>(pixels, args, out, block, x, count);
     tile += count;
     x += count * pixels;
   }
@@ -158,7 +168,9 @@ void conv_groups(const ConvArgs& args, const OutputRow& out, int first_block, in
 
 template <class Dot, int Run>
 void conv_row(const ConvArgs& args, const OutputRow& out) {
-  constexpr int kHalf = kBlock / 2, kPixels = Dot::kPixels;
+  constexpr bool kNeedsTables =
+      kWeightOrder == WeightOrder::ByPairs && Run < 4 && std::is_same_v<Dot, ByteDot>;
+  constexpr int kHalf = kBlock / 2, kPixels = Dot::kPixels - kNeedsTables;
   constexpr bool kHalves = kLanes <= kHalf;
   const int blocks = (out.channels + (kHalves ? kHalf : kBlock) - 1) / kBlock;
   if constexpr (kLanes == kHalf && std::is_same_v<typename Dot::Sum, F32>) {
@@ -168,22 +180,33 @@ void conv_row(const ConvArgs& args, const OutputRow& out) {
       return conv_groups<Dot, Run, 3, kBlock + kHalf>(args, out, blocks - 1, 1);
     }
   }
-  const int groups = blocks / Dot::kBlocks;
-  if (groups > 0) conv_groups<Dot, Run, kPixels, Dot::kBlocks * kBlock>(args, out, 0, groups);
-  if constexpr (Dot::kBlocks > 1)
-    if (const int done = groups * Dot::kBlocks; done < blocks)
-      conv_groups<Dot, Run, kPixels, kBlock>(args, out, done, blocks - done);
+  int done = 0;
+  if constexpr (Dot::kBlocks > 1) {
+    // A tile of few pixels needs sums longer than one run, and weights that stay in L1.
+    const int runs = args.runs * args.tap_count, bytes = runs * Run * kWordRowBytes * Dot::kBlocks;
+    const bool worth_it = Dot::kWidePixels == kPixels || (runs > 1 && bytes <= 20000);
+    if (const int groups = blocks / Dot::kBlocks; groups > 0 && worth_it) {
+      conv_groups<Dot, Run, Dot::kWidePixels, Dot::kBlocks * kBlock>(args, out, 0, groups);
+      done = groups * Dot::kBlocks;
+    }
+  }
+  if (done < blocks) conv_groups<Dot, Run, kPixels, kBlock>(args, out, done, blocks - done);
   if constexpr (kHalves)
     if (blocks * kBlock < out.channels)
-      conv_groups<Dot, Run, (kPixels > 4 ? 8 : 2 * kPixels), kHalf>(args, out, blocks, 1);
+      conv_groups<Dot, Run,
+                  (kPixels > 4   ? 8
+                   : kLanes == 4 ? kPixels + 2
+                                 : 2 * kPixels),
+                  kHalf>(args, out, blocks, 1);
 }
 
 inline void conv(const ConvArgs& args, const OutputRow& out) {
   if (out.type == Type::Float)
     return args.run == 4 ? conv_row<FloatDot, 4>(args, out) : conv_row<FloatDot, 3>(args, out);
-  if constexpr (ByteDot::kShortPartials) {
-    if (args.run == 1) return conv_row<ByteDot, 1>(args, out);
+  if constexpr (ByteDot::kLongestRun == 8)
     if (args.run == 8) return conv_row<ByteDot, 8>(args, out);
+  if constexpr (ByteDot::kLongestRun > 0) {
+    if (args.run == 1) return conv_row<ByteDot, 1>(args, out);
     if (args.run == 2) return conv_row<ByteDot, 2>(args, out);
   }
   return args.run == 4 ? conv_row<ByteDot, 4>(args, out) : conv_row<ByteDot, 3>(args, out);

@@ -15,9 +15,7 @@ struct Floats {
 
   static ES_INLINE F32 add_product(F32 sum, F32 x, F32 w) { return sum + x * w; }
   static ES_INLINE F32 clamp(F32 x, F32 knee) { return min(max(x, F32{}), knee); }
-  static ES_INLINE F32 leak(F32 x, F32 knee, const FloatBlock&, int) {
-    return x > 0 ? x : x * knee;
-  }
+  static ES_INLINE F32 leak(F32 x, F32 knee) { return x > 0 ? x : x * knee; }
 };
 
 struct Shorts {
@@ -29,9 +27,7 @@ struct Shorts {
     return in_order(sum + mul_round(x, w));
   }
   static ES_INLINE I16 clamp(I16 x, I16 knee) { return lesser(greater(x, I16{}), knee); }
-  static ES_INLINE I16 leak(I16 x, I16 knee, const IntegerBlock& block, int lane) {
-    return greater(x, mul_round(x, knee)) + load<I16>(block.lift + lane);
-  }
+  static ES_INLINE I16 leak(I16 x, I16 knee) { return greater(x, mul_round(x, knee)); }
 };
 
 template <class Math>
@@ -60,11 +56,16 @@ ES_INLINE void finish(typename Math::Vector (&sums)[Pixels], const OutputRow& ou
       for (Vector& sum : sums) sum = Math::clamp(sum, knee);
     } else {
       ES_UNROLL
-      for (Vector& sum : sums) sum = Math::leak(sum, knee, block, lane);
+      for (Vector& sum : sums) sum = Math::leak(sum, knee);
     }
   }
   if constexpr (Math::kElementBytes == 2) {
     if (out.type == Type::Byte) {
+      if (out.activation == Activation::Leaky) {
+        const I16 lift = load<I16>(block.lift + lane);
+        ES_UNROLL
+        for (I16& sum : sums) sum += lift;
+      }
       const I16 multiplier = load<I16>(block.multiplier + lane);
       ES_UNROLL
       for (int p = 0; p < Pixels; ++p)

@@ -23,8 +23,8 @@ struct alignas(64) FloatBlock {
 };
 
 // A dense convolution starts at wide_bias, and its sums are shifted and saturated to 16 bits;
-// other layers start at bias. After the activation (Leaky then adds lift), a Short is stored as
-// it is, and a Byte is mul_round(value, multiplier), saturated.
+// other layers start at bias. After the activation a Short is stored as it is. A Byte is
+// mul_round(value, multiplier), saturated, where Leaky first adds lift to the value.
 struct alignas(64) IntegerBlock {
   int32_t wide_bias[kBlock], shift[kBlock];
   int16_t bias[kBlock], knee[kBlock], lift[kBlock], multiplier[kBlock];
@@ -118,12 +118,19 @@ struct BoxBlock {
   int32_t count, next;
 };
 
+// How a dense int8 layer's 64 bytes for one word and one block are ordered.
+enum class WeightOrder {
+  Plain,
+  MiddleQuartersSwapped,  // in blocks that are over half full; wide_bias and shift follow suit
+  ByPairs,                // in the order in which the pairs of input bytes come by; see simd/neon.h
+};
+
 struct Kernels {
   const char* name;
-  bool fast_integers;   // int8 is faster than fp32
-  bool short_partials;  // a run of int8 products is summed in 16 bits
-  bool splits_blocks;   // dense int8 weights swap the middle quarters of each block over half full
-  uint8_t byte_flip;    // XORed into every stored Byte
+  bool fast_integers;  // int8 is faster than fp32
+  int longest_run;     // of int8 products that it sums in 16 bits; 0 with a dot-product instruction
+  WeightOrder weight_order;
+  uint8_t byte_flip;  // XORed into every stored Byte
 
   void (*conv)(const ConvArgs&, const OutputRow&);
   void (*depthwise)(const DepthwiseArgs&, const OutputRow&);

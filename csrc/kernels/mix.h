@@ -40,7 +40,7 @@ struct Mix {
       remainders[t] = int(scaled % out.width);
     }
     const uint8_t* pixels[2][Pixels] = {};
-    const auto locate = [&](int t) __attribute__((always_inline)) {
+    const auto locate = [&](int t) ES_INLINE_LAMBDA {
       const int width = args.terms[t].width, step = args.terms[t].pixel_step;
       ES_UNROLL
       for (int p = 0; p < Pixels; ++p) {

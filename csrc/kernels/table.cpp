@@ -14,12 +14,12 @@ namespace es::ES_ISA {
 
 extern const Kernels kKernels;
 const Kernels kKernels = {
-    ES_ISA_NAME,   kFastIntegers, ByteDot::kShortPartials,
-    kSplitsBlocks, kByteFlip,     conv,
-    depthwise,     max_pool,      mix,
-    reorder,       gather,        resize,
-    flip_bytes,    normalize,     normalize_planar,
-    decode_boxes,  overlaps,      burn,
+    ES_ISA_NAME,  kFastIntegers, ByteDot::kLongestRun,
+    kWeightOrder, kByteFlip,     conv,
+    depthwise,    max_pool,      mix,
+    reorder,      gather,        resize,
+    flip_bytes,   normalize,     normalize_planar,
+    decode_boxes, overlaps,      burn,
 };
 
 }  // namespace es::ES_ISA

@@ -73,23 +73,30 @@ const Faces& Detector::detect(const Image& image, Profile* profile) {
 
 // A finer pass sees only a part of a huge face, and often takes that for a face. A much smaller
 // box is kept: it may be someone in front of a poster.
-bool Detector::is_fragment(size_t index) const {
-  const Box& part = candidates_.boxes[index];
-  return std::any_of(coarse_.begin(), coarse_.end(), [&](size_t other) {
-    const Box& whole = candidates_.boxes[other];
-    return area(part) < area(whole) && 40 * area(part) > area(whole) &&
-           shared_area(part, whole) > 0.7f * area(part) &&
-           candidates_.scores[other] > 0.9f * candidates_.scores[index];
-  });
+void Detector::drop_fragments(size_t first_coarse) {
+  const Box* boxes = candidates_.boxes.data();
+  float* scores = candidates_.scores.data();
+  const size_t count = candidates_.size();
+  for (const int32_t kept :
+       nms_.run({boxes + first_coarse, scores + first_coarse, nullptr, count - first_coarse},
+                options_.thresholds.nms, 0)) {
+    const Box& whole = boxes[first_coarse + size_t(kept)];
+    const float whole_area = area(whole), whole_score = scores[first_coarse + size_t(kept)];
+    for (size_t i = 0; i < count; ++i) {
+      const float part = area(boxes[i]);
+      if (part < 0.6f * whole_area && 40 * part > whole_area &&
+          shared_area(boxes[i], whole) > 0.7f * part && whole_score > 0.9f * scores[i])
+        scores[i] = -1;
+    }
+  }
 }
 
 void Detector::merge(const Image& image, size_t first_coarse) {
+  if (first_coarse < candidates_.size() && options_.thresholds.nms < 1)
+    drop_fragments(first_coarse);
   const auto& kept =
       nms_.run({candidates_.boxes.data(), candidates_.scores.data(), nullptr, candidates_.size()},
                options_.thresholds.nms, 0);
-  coarse_.clear();
-  for (const int32_t index : kept)
-    if (size_t(index) >= first_coarse) coarse_.push_back(size_t(index));
   const size_t values = 2 * size_t(model_->detector->landmark_count);
   const float width = float(image.width), height = float(image.height);
   faces_.clear();
@@ -98,7 +105,7 @@ void Detector::merge(const Image& image, size_t first_coarse) {
     const Box& box = candidates_.boxes[index];
     const Box inside{std::max(box.x1, 0.0f), std::max(box.y1, 0.0f), std::min(box.x2, width),
                      std::min(box.y2, height)};
-    if (inside.x2 - inside.x1 < 1 || inside.y2 - inside.y1 < 1 || is_fragment(index)) continue;
+    if (inside.x2 - inside.x1 < 1 || inside.y2 - inside.y1 < 1) continue;
     faces_.boxes.push_back(inside);
     faces_.scores.push_back(candidates_.scores[index]);
     faces_.classes.push_back(candidates_.classes[index]);

@@ -35,7 +35,7 @@ class Detector {
   const Model& model() const { return *model_; }
 
  private:
-  bool is_fragment(size_t candidate) const;
+  void drop_fragments(size_t first_coarse);
   void merge(const Image&, size_t first_coarse);
 
   std::shared_ptr<const Model> model_;
@@ -46,7 +46,6 @@ class Detector {
   HardNms nms_;
   std::vector<Pass> passes_;
   Faces candidates_, faces_;
-  std::vector<size_t> coarse_;  // the kept candidates of coarse passes
 };
 
 }  // namespace es

@@ -6,12 +6,16 @@
 
 namespace es::ES_ISA {
 
-constexpr bool kSplitsBlocks = true;
+constexpr WeightOrder kWeightOrder = WeightOrder::MiddleQuartersSwapped;
 
 ES_INLINE F32 min(F32 a, F32 b) { return _mm256_min_ps(a, b); }
 ES_INLINE F32 max(F32 a, F32 b) { return _mm256_max_ps(a, b); }
 ES_INLINE I32 widen_bytes(const uint8_t* from) {
   return I32(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load<int64_t>(from))));
+}
+ES_INLINE F32 in_order(F32 x) {
+  asm volatile("" : "+x"(x));
+  return x;
 }
 ES_INLINE bool any(I32 mask) { return _mm256_movemask_ps(__m256(mask)); }
 ES_INLINE I16 narrow(const I32 (&sums)[2]) {
@@ -27,16 +31,20 @@ using FloatDot = BroadcastFloatDot<4, 1>;
 
 // Sums a whole run in 16 bits before widening: five multiplies for a run of four, not eight.
 struct ByteDot {
-  static constexpr int kPixels = 3, kBlocks = 1;
-  static constexpr bool kShortPartials = true;
+  static constexpr int kPixels = 3, kBlocks = 2, kWidePixels = 1;
+  static constexpr int kLongestRun = 8;
   using Sum = I32;
   using Partial = I16;
   using Source = const uint8_t*;
 
   static ES_INLINE Source source(const uint8_t* run) { return run; }
+  template <int Run>
+  static ES_INLINE Source operand(Source run, int index) {
+    return run + 4 * (index % 4);
+  }
   static ES_INLINE Partial begin(Sum) { return I16{}; }
-  static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    const __m256i x = _mm256_set1_epi32(load<int32_t>(run + 4 * index));
+  static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
+    const __m256i x = _mm256_set1_epi32(load<int32_t>(word));
     return in_order(partial + I16(_mm256_maddubs_epi16(x, __m256i(weights))));
   }
   static ES_INLINE Sum end(Sum sum, Partial partial) {

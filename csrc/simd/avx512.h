@@ -6,7 +6,7 @@
 
 namespace es::ES_ISA {
 
-constexpr bool kSplitsBlocks = false;
+constexpr WeightOrder kWeightOrder = WeightOrder::Plain;
 
 // The masked forms compile to the same instructions; the plain ones trip a GCC 12 warning.
 ES_INLINE F32 min(F32 a, F32 b) { return F32(_mm512_maskz_min_ps(0xFFFF, __m512(a), __m512(b))); }
@@ -14,6 +14,7 @@ ES_INLINE F32 max(F32 a, F32 b) { return F32(_mm512_maskz_max_ps(0xFFFF, __m512(
 ES_INLINE I32 widen_bytes(const uint8_t* from) {
   return __builtin_convertvector(load_bytes(from, 0), I32);
 }
+ES_INLINE F32 in_order(F32 x) { return x; }
 ES_INLINE bool any(I32 mask) { return _mm512_movepi32_mask(__m512i(mask)); }
 ES_INLINE I16 narrow(const I32* sums) {
   return I16(_mm512_maskz_cvtsepi32_epi16(0xFFFF, __m512i(sums[0])));
@@ -22,16 +23,20 @@ ES_INLINE I16 narrow(const I32* sums) {
 using FloatDot = BroadcastFloatDot<8, 2>;
 
 struct ByteDot {
-  static constexpr int kPixels = 8, kBlocks = 2;
-  static constexpr bool kShortPartials = false;
+  static constexpr int kPixels = 8, kBlocks = 2, kWidePixels = 8;
+  static constexpr int kLongestRun = 0;
   using Sum = I32;
   using Partial = I32;
   using Source = const uint8_t*;
 
   static ES_INLINE Source source(const uint8_t* run) { return run; }
+  template <int Run>
+  static ES_INLINE Source operand(Source run, int index) {
+    return run + 4 * (index % 4);
+  }
   static ES_INLINE Partial begin(Sum sum) { return sum; }
-  static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    const __m512i x = _mm512_set1_epi32(load<int32_t>(run + 4 * index));
+  static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
+    const __m512i x = _mm512_set1_epi32(load<int32_t>(word));
     return I32(_mm512_dpbusd_epi32(__m512i(partial), x, __m512i(weights)));
   }
   static ES_INLINE Sum end(Sum, Partial partial) { return partial; }

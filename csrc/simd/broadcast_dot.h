@@ -5,17 +5,23 @@
 
 namespace es::ES_ISA {
 
+ES_INLINE F32 in_order(F32);
+
 template <int Pixels, int Blocks>
 struct BroadcastFloatDot {
-  static constexpr int kPixels = Pixels, kBlocks = Blocks;
+  static constexpr int kPixels = Pixels, kBlocks = Blocks, kWidePixels = Pixels;
   using Sum = F32;
   using Partial = F32;
   using Source = const uint8_t*;
 
   static ES_INLINE Source source(const uint8_t* run) { return run; }
+  template <int Run>
+  static ES_INLINE Source operand(Source run, int index) {
+    return run + 4 * (index % 4);
+  }
   static ES_INLINE Partial begin(Sum sum) { return sum; }
-  static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    return partial + weights * load<float>(run + 4 * index);
+  static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
+    return in_order(partial + weights * load<float>(word));
   }
   static ES_INLINE Sum end(Sum, Partial partial) { return partial; }
 };

@@ -9,7 +9,7 @@
 namespace es::ES_ISA {
 
 constexpr uint8_t kByteFlip = 0x80;
-constexpr bool kSplitsBlocks = false;
+constexpr bool kRunsInOrder = true;
 constexpr bool kFastIntegers = true;
 
 ES_INLINE F32 min(F32 a, F32 b) { return F32(vminq_f32(float32x4_t(a), float32x4_t(b))); }
@@ -36,31 +36,50 @@ ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
   return U8(vqtbl1q_u8(uint8x16_t(bytes), uint8x16_t(indices)));
 }
 
-// One load brings a whole run, and each step multiplies by one of its lanes.
+// The Cortex-A53 runs in order and cannot load while it multiplies, so these tiles fill the
+// registers. Their steps are assembly because compilers reorder intrinsics, and then spill.
 struct FloatDot {
   static constexpr int kPixels = 4, kBlocks = 1;
   using Sum = F32;
   using Partial = F32;
-  using Source = F32;
+  using Source = float32x4_t;
 
-  static ES_INLINE Source source(const uint8_t* run) { return load<F32>(run); }
+  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
+  template <int Run>
+  static ES_INLINE Source operand(Source run, int) {
+    return run;
+  }
   static ES_INLINE Partial begin(Sum sum) { return sum; }
   static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    return partial + weights * run[index];
+#define ES_LANE(i) \
+  if (index == i)  \
+  asm volatile("fmla %0.4s, %1.4s, %2.s[" #i "]" : "+w"(partial) : "w"(weights), "w"(run))
+    ES_LANE(0);
+    ES_LANE(1);
+    ES_LANE(2);
+    ES_LANE(3);
+#undef ES_LANE
+    return partial;
   }
   static ES_INLINE Sum end(Sum, Partial partial) { return partial; }
 };
 
 #ifdef ES_ISA_NEON_DOT
 
+constexpr WeightOrder kWeightOrder = WeightOrder::Plain;
+
 struct ByteDot {
   static constexpr int kPixels = 4, kBlocks = 1;
-  static constexpr bool kShortPartials = false;
+  static constexpr int kLongestRun = 0;
   using Sum = I32;
   using Partial = int32x4_t;
   using Source = int8x16_t;
 
   static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
+  template <int Run>
+  static ES_INLINE Source operand(Source run, int) {
+    return run;
+  }
   static ES_INLINE Partial begin(Sum sum) { return Partial(sum); }
   static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
     const int8x16_t w = int8x16_t(weights);
@@ -74,27 +93,43 @@ struct ByteDot {
 
 #else
 
-// Sums a whole run in 16 bits before widening: eight of every ten instructions multiply.
-struct ByteDot {
-  static constexpr int kPixels = 2, kBlocks = 1;
-  static constexpr bool kShortPartials = true;
-  using Sum = I32;
-  struct Partial {
-    int16x8_t low, high;
-  };
-  using Source = const uint8_t*;
+constexpr WeightOrder kWeightOrder = WeightOrder::ByPairs;
 
-  static ES_INLINE Source source(const uint8_t* run) { return run; }
-  static ES_INLINE Partial begin(Sum) { return {}; }
-  static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    const int8x16_t x = int8x16_t(vdupq_n_s32(load<int32_t>(run + 4 * index)));
-    const int8x16_t w = int8x16_t(weights);
-    if (index == 0) return {vmull_s8(vget_low_s8(w), vget_low_s8(x)), vmull_high_s8(w, x)};
-    return {vmlal_s8(partial.low, vget_low_s8(w), vget_low_s8(x)),
-            vmlal_high_s8(partial.high, w, x)};
+// Sums a whole run in 16 bits before widening: one lane has its even bytes, the next its odd ones.
+// Four words are never broadcast. Three swaps bring each pair of bytes past each of four channels.
+struct ByteDot {
+  static constexpr int kPixels = 3, kBlocks = 1;
+  static constexpr int kLongestRun = 8;
+  using Sum = I32;
+  using Partial = int16x8_t;
+  using Source = int8x16_t;
+
+  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
+  template <int Run>
+  static ES_INLINE Source operand(Source& run, int index) {
+    if constexpr (Run < 4) {
+      const U8 spread = {0, 1, 0, 1, 0, 1, 0, 1, 2, 3, 2, 3, 2, 3, 2, 3};
+      return vqtbl1q_s8(run, uint8x16_t(spread + uint8_t(4 * index)));
+    }
+    if (index % 2 == 1) asm volatile("rev32 %0.8h, %0.8h" : "+w"(run));
+    if (index % 4 == 2) asm volatile("rev64 %0.4s, %0.4s" : "+w"(run));
+    return run;
+  }
+  static ES_INLINE Partial begin(Sum) { return vdupq_n_s16(0); }
+  static ES_INLINE Partial step(Partial partial, Source x, int index, Sum weights) {
+    if (index == 0)
+      asm volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(partial) : "w"(weights), "w"(x));
+    else
+      asm volatile("smlal %0.8h, %1.8b, %2.8b" : "+w"(partial) : "w"(weights), "w"(x));
+    return partial;
+  }
+  static ES_INLINE Partial second_step(Partial partial, Source x, Sum weights) {
+    asm volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(partial) : "w"(weights), "w"(x));
+    return partial;
   }
   static ES_INLINE Sum end(Sum sum, Partial partial) {
-    return Sum(vpadalq_s16(int32x4_t(sum), vpaddq_s16(partial.low, partial.high)));
+    asm volatile("sadalp %0.4s, %1.8h" : "+w"(sum) : "w"(partial));
+    return sum;
   }
 };
 

@@ -7,13 +7,15 @@
 namespace es::ES_ISA {
 
 constexpr uint8_t kByteFlip = 0;
-constexpr bool kSplitsBlocks = false;
+constexpr bool kRunsInOrder = false;
+constexpr WeightOrder kWeightOrder = WeightOrder::Plain;
 constexpr bool kFastIntegers = false;
 
 ES_INLINE F32 min(F32 a, F32 b) { return lesser(a, b); }
 ES_INLINE F32 max(F32 a, F32 b) { return greater(a, b); }
 ES_INLINE I16 in_order(I16 x) { return x; }
 ES_INLINE I32 widen_bytes(const uint8_t* from) { return I32{from[0], from[1], from[2], from[3]}; }
+ES_INLINE F32 in_order(F32 x) { return x; }
 ES_INLINE bool any(I32 mask) { return mask[0] | mask[1] | mask[2] | mask[3]; }
 
 ES_INLINE I16 mul_round(I16 a, I16 b) {
@@ -49,16 +51,20 @@ ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
 using FloatDot = BroadcastFloatDot<3, 1>;
 
 struct ByteDot {
-  static constexpr int kPixels = 2, kBlocks = 1;
-  static constexpr bool kShortPartials = true;
+  static constexpr int kPixels = 1, kBlocks = 1;
+  static constexpr int kLongestRun = 4;
   using Sum = I32;
   using Partial = I16;
   using Source = const uint8_t*;
 
   static ES_INLINE Source source(const uint8_t* run) { return run; }
+  template <int Run>
+  static ES_INLINE Source operand(Source run, int index) {
+    return run + 4 * (index % 4);
+  }
   static ES_INLINE Partial begin(Sum) { return I16{}; }
-  static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    const I16 x = I16(splat<I32>(load<int32_t>(run + 4 * index))), w = I16(weights);
+  static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
+    const I16 x = I16(splat<I32>(load<int32_t>(word))), w = I16(weights);
     return partial + (x & 255) * (((w & 255) ^ 128) - 128) + ((x >> 8) & 255) * (w >> 8);
   }
   static ES_INLINE Sum end(Sum sum, Partial partial) {

@@ -9,10 +9,14 @@
 //   any(mask)                whether a comparison held in some lane
 //   min, max                 on F32
 //   in_order(vector)         stops the compiler from reordering the work on it
-//   FloatDot, ByteDot        the inner step of a convolution, and the tile that suits it
+//   FloatDot, ByteDot        the inner step of a convolution, and its tiles: kPixels by one
+//                            block, and kWidePixels by kBlocks where that is more than one
 //   kByteFlip                XORed into stored bytes, where only signed products exist
-//   kSplitsBlocks            whether narrow() wants the middle quarters of a block swapped
+//   kWeightOrder             how ByteDot and narrow() want a block's weights
+//   kRunsInOrder             whether loops should keep dependent instructions far apart
 #pragma once
+
+#include "kernels/kernels.h"
 
 #if defined(ES_ISA_AVX512)
 #include "simd/avx512.h"

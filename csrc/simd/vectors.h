@@ -7,7 +7,8 @@
 #include <cstring>
 
 #define ES_INLINE inline __attribute__((always_inline))
-#define ES_UNROLL _Pragma("GCC unroll 16")
+#define ES_INLINE_LAMBDA __attribute__((always_inline))
+#define ES_UNROLL _Pragma("GCC unroll 32")
 
 namespace es::ES_ISA {
 

@@ -13,6 +13,7 @@
 namespace es::ES_ISA {
 
 constexpr uint8_t kByteFlip = 0;
+constexpr bool kRunsInOrder = false;
 constexpr bool kFastIntegers = true;
 
 ES_INLINE I16 in_order(I16 x) {

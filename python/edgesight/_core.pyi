@@ -10,7 +10,6 @@ _Infer = Callable[[_Floats], Sequence[_Floats]]
 _Rect = tuple[int, int, int, int]
 
 VERSION: str
-MAX_IMAGE_PIXELS: int
 
 def check_image_size(width: int, height: int, /) -> None: ...
 def instruction_sets() -> list[str]: ...

@@ -44,7 +44,10 @@ def measure_ranges(network: Network, images: Iterable[ImageLike]) -> Ranges:
 
 
 def _summarize(samples: Reals) -> Reals:
-    return np.array([samples[:, 0].min(0), samples[:, 1].max(0), samples[:, 2].mean(0)])
+    """The extremes are mostly faces, so none is clipped. Rounded as the ranges file will be."""
+    return np.array(
+        [samples[:, 0].min(0), samples[:, 1].max(0), samples[:, 2].mean(0)], np.float32
+    ).astype(np.float64)
 
 
 def _input_size(network: Network, width: int, height: int) -> tuple[int, int]:

@@ -20,8 +20,6 @@ from edgesight.errors import ModelError
 _ONE = 32768
 _LARGEST = 32700  # leaves room for rounding
 _SHORT_HEADROOM = 1.5
-# Longer runs are faster and cost weight precision, which matters less in a long sum.
-_DEEP_SUM = 128
 
 
 def encode_integers(
@@ -100,7 +98,7 @@ def _encode_dense(
     reads_image = layer.input.op == Op.IMAGE
     joined = reads_image and layer.windows[1].dilation == 1
     tap_values = weights.shape[3] * (weights.shape[2] if joined else 1)
-    run = choose_run(tap_values, 8 if weights[0].size >= _DEEP_SUM else 4)
+    run = choose_run(tap_values, weights[0].size)
     least_step = np.maximum(np.abs(layer.bias) / 2**28, target.least_unit / 2**12)
     whole, step = round_weights(weights, tap_values, run, least_step)
     shift = np.maximum(np.ceil(np.log2(target.least_unit / step)), 0)

@@ -1,7 +1,9 @@
 """Rounds a dense convolution's weights to bytes whose products can be summed in 16 bits.
 
-Without a dot-product instruction, a 16-bit lane adds up half of each four-byte word of a run. It
-cannot overflow if its positive weights, and its negative ones, each add up to at most 128.
+Without a dot-product instruction, a 16-bit lane adds up two bytes of each word of a run. On x86
+they are one half of the word, and unsigned: the lane's positive weights, and its negative ones,
+may each add up to 128. On ARM they are the even or the odd bytes, and signed: the magnitudes of
+its weights may add up to 255.
 """
 
 from __future__ import annotations
@@ -13,10 +15,11 @@ import numpy as np
 from edgesight.compiler.graph import Reals
 
 
-def choose_run(tap_values: int, longest: int) -> int:
+def choose_run(tap_values: int, all_values: int) -> int:
     """The run, in words, that takes the fewest multiplies: one a word, and one to widen."""
     words = -(-tap_values // 4)
-    runs = [run for run in (1, 2, 3, 4, 8) if run <= longest]
+    # Longer runs cost weight precision, which matters less in a long sum.
+    runs = [1, 2, 3, 4] + [8] * (all_values >= 128)
     return min(runs, key=lambda run: -(-words // run) * (run + 1))
 
 
@@ -26,7 +29,8 @@ def _load(weights: Any, tap_values: int, run: int) -> Any:
     padded = np.pad(taps, ((0, 0), (0, 0), (0, -tap_values % (4 * run))))
     lanes = padded.reshape(len(weights), -1, run, 2, 2)
     sums = [np.maximum(sign * lanes, 0).sum((2, 4)).max((1, 2)) for sign in (1, -1)]
-    return np.maximum(np.maximum(*sums) / 128, np.abs(taps).max((1, 2)) / 127)
+    parities = np.abs(lanes).sum((2, 3)).max((1, 2))
+    return np.max([np.maximum(*sums) / 128, parities / 255, np.abs(taps).max((1, 2)) / 127], axis=0)
 
 
 def _round_keeping_sums(weights: Reals) -> Reals:

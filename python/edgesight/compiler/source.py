@@ -48,6 +48,8 @@ class Source:
         listed = [x for selectors in manifest.outputs.selectors().values() for x in selectors]
         self._tail = Tail(model, list(dict.fromkeys(parse_selector(x)[0] for x in listed)))
         self.body = onnx_graph.cut(model, self._tail.maps, self.fixed_size)
+        inferred = onnx.shape_inference.infer_shapes(self.body).graph.output
+        self._tail.check_ranks([len(x.type.tensor_type.shape.dim) or 4 for x in inferred])
 
     def find_heads(self, shapes: Sequence[Sequence[int]]) -> Heads:
         """`shapes` are those of the body's outputs at the probe size."""

@@ -71,15 +71,18 @@ class Tail:
             elif source in self._producers:
                 self._follow_data(source)
 
-    def trace(self, shapes: Sequence[Sequence[int]], size: tuple[int, int]) -> dict[str, Origins]:
-        """`shapes` are those of `self.maps` for an input of (width, height) `size`."""
-        for name, shape in zip(self.maps, shapes, strict=True):
-            if len(shape) != 4:
+    def check_ranks(self, ranks: Sequence[int]) -> None:
+        for name, rank in zip(self.maps, ranks, strict=True):
+            if rank != 4:
                 raise ModelError(
                     f"the outputs {', '.join(self._outputs)} are not just rearranged feature maps: "
                     f"{onnx_graph.describe(self._producers[name])} stands between. If the file "
                     "ends in its own decoder, name the tensors that go into that"
                 )
+
+    def trace(self, shapes: Sequence[Sequence[int]], size: tuple[int, int]) -> dict[str, Origins]:
+        """`shapes` are those of `self.maps` for an input of (width, height) `size`."""
+        self.check_ranks(list(map(len, shapes)))
         starts = np.cumsum([0, *map(math.prod, shapes)])
         total = int(starts[-1])
         values = onnx_graph.constants_of(self._model)

@@ -33,7 +33,7 @@ _limit_lock = threading.Lock()
 def _without_pillows_limit() -> Iterator[None]:
     """Pillow refuses the 200-megapixel photos of phones. Our own limit applies instead."""
     with _limit_lock:
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, _core.MAX_IMAGE_PIXELS
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
             yield
         finally:
