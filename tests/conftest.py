@@ -1,0 +1,59 @@
+import os
+from functools import cache
+
+import edgesight as es
+import numpy as np
+import pytest
+from edgesight.media.images import SAMPLE_PHOTO, read_image
+from support import need, shared_folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps the tests away from the user's cache and added models."""
+    os.environ["EDGESIGHT_HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def weights():
+    return shared_folder("EDGESIGHT_MODELS")
+
+
+@pytest.fixture(scope="session")
+def data():
+    return shared_folder("EDGESIGHT_DATA")
+
+
+@pytest.fixture(scope="session")
+def load(weights):
+    return cache(es.Detector)
+
+
+@pytest.fixture(scope="session")
+def detector(load):
+    return load()
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """640x480 BGR, with one face 150 pixels wide at support.PHOTO_FACE."""
+    import cv2
+
+    enlarged = cv2.resize(read_image(SAMPLE_PHOTO)[..., ::-1], None, fx=1.65, fy=1.65)
+    cropped = np.ascontiguousarray(enlarged[:480, 100:740])
+    cropped.flags.writeable = False
+    return cropped
+
+
+@pytest.fixture(scope="session")
+def crowd(data):
+    paths = sorted((data / "wider/WIDER_val/images/12--Group").glob("*.jpg"))
+    need(paths, "EDGESIGHT_DATA has no WIDER FACE images")
+    return np.ascontiguousarray(read_image(paths[0])[..., ::-1])
+
+
+@pytest.fixture(params=es.instruction_sets())
+def isa(request, monkeypatch):
+    monkeypatch.setenv("EDGESIGHT_ISA", request.param)
+    return request.param

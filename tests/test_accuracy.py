@@ -1,0 +1,58 @@
+"""Average precision on every twelfth WIDER FACE validation image."""
+
+from functools import cache
+
+import edgesight as es
+import numpy as np
+import pytest
+from edgesight.evaluate import wider
+from edgesight.media.images import read_image
+from edgesight.workers import map_in_order, usable_cores
+from support import ZOO
+
+# From a plain onnxruntime pipeline with each model's published settings.
+PLAIN = {
+    "yunet-n": (0.8793, 0.8788, 0.8198),
+    "yunet-s": (0.8735, 0.8659, 0.7557),
+    "yufacedetectnet": (0.8400, 0.8320, 0.7180),
+    "ulfg-slim-320": (0.7633, 0.6627, 0.3466),
+    "ulfg-rfb-320": (0.7921, 0.6982, 0.3899),
+    "ulfg-rfb-640": (0.8582, 0.8340, 0.5708),
+    "faceboxes": (0.8266, 0.7624, 0.3496),
+    "retinaface-mnet": (0.9058, 0.8833, 0.7209),
+}
+
+
+@pytest.fixture(scope="module")
+def score(data, weights):
+    present = wider.present_images(data / "wider", wider.read_labels(data / "wider"))
+    images = list(map_in_order(read_image, [path for path, _ in present], usable_cores()))
+
+    @cache
+    def score(name, size, precision="fp32", backend="native"):
+        detector = es.Detector(name, size=size, precision=precision, backend=backend)
+        least, overlap = detector.evaluation_thresholds
+        detect = detector.replace(score_threshold=least, nms_threshold=overlap).detect
+        found = map_in_order(lambda image: detect(image, "rgb"), images, usable_cores())
+        results = [(x, f.xyxy, f.confidence) for (_, x), f in zip(present, found, strict=True)]
+        return np.array(list(wider.average_precision(results).values()))
+
+    return score
+
+
+@pytest.mark.parametrize("backend", ["native", "onnxruntime"])
+@pytest.mark.parametrize("name", PLAIN)
+def test_published_size_reproduces_the_plain_pipeline(name, backend, score):
+    options = {} if backend == "native" else {"backend": backend}
+    np.testing.assert_allclose(score(name, "published", **options), PLAIN[name], atol=0.003)
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_default_sizing_loses_next_to_nothing(name, score):
+    assert (score(name, "published") - score(name, "auto")).max() <= 0.005
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_int8_stays_close(name, score):
+    """So few images are noisy; docs/performance.md has the whole set."""
+    assert (score(name, "published") - score(name, "published", "int8")).max() <= 0.01

@@ -1,0 +1,16 @@
+"""The comparison is only fair if the peers' pipeline does the whole job. Nothing is timed here."""
+
+import pytest
+from support import ROOT, ZOO, assert_same_rows
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_the_onnxruntime_pipeline_finds_the_same_boxes(name, load, photo, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from peer_pipeline import Job
+    from runtimes import PEERS
+
+    frame = photo if name.startswith("ulfg") else photo[:470, :630].copy()
+    peer = PEERS["onnxruntime fp32"](Job(name, frame.shape[1::-1]), [frame], tmp_path)
+    expected = load(name, precision="fp32").replace(size="published").detect(frame)
+    assert_same_rows(peer(frame), expected.xyxy, 0.5)
