@@ -191,6 +191,15 @@ def test_pack_calibrates_and_reports_the_drift(run, data, weights, tmp_path):
     np.testing.assert_array_equal(*found)
 
 
+def test_ranges_of_other_weights_are_refused(run, album, tmp_path):
+    manifest = toys.save(tmp_path, toys.ssd(), weights='ranges = "toy.npz"')
+    assert run("pack", manifest, "--calibrate", album, "--save-ranges", "toy.npz").exit_code == 0
+    assert es.Detector(manifest, precision="int8").precision == "int8"
+    toys.save(tmp_path, toys.ssd(toys.Graph(seed=1)), weights='ranges = "toy.npz"')
+    with pytest.raises(es.ModelError, match="measured on other weights"):
+        es.Detector(manifest)
+
+
 def test_calibration_without_faces_does_not_switch_auto_to_int8(run, album):
     result = run("pack", "yunet-s", "--calibrate", album / "trip")
     assert "will stay with fp32" in result.stdout

@@ -87,7 +87,7 @@ def test_random_networks(seed, photo, tmp_path, monkeypatch):
     model = random_detector(seed)
     network = Network(open_source(read_manifest(toys.save(tmp_path, model, BODY))))
     images = [photo[100 : 100 + h, 150 : 150 + w] for w, h in ((17, 23), (203, 150), (96, 41))]
-    measure_ranges(network, [photo, *images]).attach_to(network.layers)
+    measure_ranges(network, [photo, *images]).attach_to(network.layers, network.digest)
     programs = {
         b"FP32": float_program(network.outputs, [0]),
         b"INT8": b"\1\0\0\0" + integer_program(network.outputs, [0], network.normalization),

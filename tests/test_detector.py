@@ -71,6 +71,13 @@ def test_batches_and_threads_give_the_results_of_a_serial_run(backend, load, cro
             )
 
 
+def test_one_image_is_not_taken_for_a_batch(detector, photo):
+    for image in (photo, "photo.jpg"):
+        with pytest.raises(es.ImageError, match="use detect"):
+            detector.detect_batch(image)
+    assert [len(faces) for faces in detector.detect_batch(np.stack([photo] * 2))] == [1, 1]
+
+
 def test_a_detector_pickles_into_another_process(detector, crowd):
     sized = detector.replace(min_face=30)
     assert_identical(pickle.loads(pickle.dumps(sized)).detect(crowd), sized.detect(crowd))

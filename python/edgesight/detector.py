@@ -157,7 +157,8 @@ class Detector:
         bit_depth: int | None = None,
     ) -> list[Detections]:
         """Like `detect` for each image, with one image on each of the detector's threads."""
-        if isinstance(images, (str, bytes, os.PathLike)):
+        one_array = getattr(images, "shape", ())[2:] in ((3,), (4,))
+        if one_array or isinstance(images, (str, bytes, os.PathLike)):
             raise ImageError("detect_batch takes a list of images; for one image, use detect")
 
         def detect_one(image: ImageLike) -> Detections:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection
 
 import numpy as np
@@ -19,6 +20,7 @@ from edgesight.compiler.source import Source, naming, open_source
 from edgesight.compiler.widths import assign_widths
 from edgesight.errors import ModelError
 from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.weights import read_weights
 
 
 class Network:
@@ -37,13 +39,22 @@ class Network:
                 raise ModelError("some of its weights are NaN or infinite")
         self.heads = source.find_heads([(1, x.channels, *x.size) for x in self.outputs])
 
+    @property
+    def digest(self) -> str:
+        """Tells apart networks whose ranges would differ."""
+        stated = self.source.manifest.input
+        digest = hashlib.sha256(read_weights(self.source.manifest)[1])
+        digest.update(wire.reals(*stated.bgr(stated.mean), *stated.bgr(stated.std)))
+        digest.update(stated.channels.encode())
+        return digest.hexdigest()
+
     def bundle(
         self, ranges: Ranges | None = None, forms: Collection[str] = ("fp32", "int8")
     ) -> bytes:
         """The int8 form is left out where there are no ranges."""
         if ranges:
             with naming(self.source.manifest):
-                ranges.attach_to(self.layers)
+                ranges.attach_to(self.layers, self.digest)
         outputs, heads = regroup_heads(self.outputs, self.heads)
         eager = sorted({column.map for column in heads.columns_of("scores", "quality")})
         programs = {}

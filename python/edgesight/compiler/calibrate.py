@@ -38,9 +38,8 @@ def measure_ranges(network: Network, images: Iterable[ImageLike]) -> Ranges:
             samples.append(np.array([lowest.min(0), highest.max(0), mean.mean(0)]))
     if not seen[0]:
         raise ArgumentError("calibration needs at least one image")
-    return Ranges(
-        {layer.name: _summarize(np.array(x)) for layer, x in zip(network.layers, seen, strict=True)}
-    )
+    pairs = zip(network.layers, seen, strict=True)
+    return Ranges({layer.name: _summarize(np.array(x)) for layer, x in pairs}, network.digest)
 
 
 def _summarize(samples: Reals) -> Reals:

@@ -36,7 +36,8 @@ def encode_floats(plan: Schedule) -> dict[Layer, Encoding]:
             np.ones(layer.channels),
             np.zeros(layer.channels),
             layer.activation,
-            [term.weights for term in layer.terms],
+            # Denormal weights change nothing, and are very slow on some CPUs.
+            [term.weights * (np.abs(term.weights) > 1e-30) for term in layer.terms],
             {"bias": layer.bias, "knee": np.minimum(layer.knee, 3e38)},
         )
         for layer in plan.layers

@@ -16,13 +16,17 @@ from edgesight.files import replacing
 @dataclass(frozen=True)
 class Ranges:
     statistics: dict[str, Reals]  # by ONNX tensor; see Layer.statistics
+    network: str  # see Network.digest
     accurate: bool = True  # whether precision "auto" may choose int8
 
-    def attach_to(self, layers: list[Layer]) -> None:
+    def attach_to(self, layers: list[Layer], network: str) -> None:
         for layer in layers:
-            layer.statistics = self.statistics.get(layer.name)
-            if layer.statistics is None or layer.statistics.shape != (3, layer.channels):
-                raise ModelError(f"its ranges do not cover {layer.name!r}; calibrate it again")
+            found = layer.statistics = self.statistics.get(layer.name)
+            if network != self.network or found is None or found.shape != (3, layer.channels):
+                raise ModelError(
+                    "its ranges were measured on other weights or another input scaling; "
+                    "renew them with `edgesight pack --calibrate DIR --save-ranges FILE`"
+                )
 
     def save(self, path: Path) -> None:
         with replacing(path) as temporary, temporary.open("wb") as file:
@@ -31,6 +35,7 @@ class Ranges:
                 names=list(self.statistics),
                 channels=[values.shape[1] for values in self.statistics.values()],
                 values=np.hstack(list(self.statistics.values())).astype(np.float32),
+                network=self.network,
                 accurate=self.accurate,
             )
 
@@ -40,7 +45,9 @@ def read_ranges(path: Path) -> Ranges:
         with np.load(path) as file:
             values = np.hsplit(file["values"].astype(np.float64), np.cumsum(file["channels"])[:-1])
             return Ranges(
-                dict(zip(file["names"].tolist(), values, strict=True)), bool(file["accurate"])
+                dict(zip(file["names"].tolist(), values, strict=True)),
+                str(file["network"]),
+                bool(file["accurate"]),
             )
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise ModelError(

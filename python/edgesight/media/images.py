@@ -27,15 +27,21 @@ SAMPLE_PHOTO = Path(__file__).with_name("sample.jpg")  # Eileen Collins, by NASA
 Source = str | os.PathLike[str] | bytes | Image.Image
 
 _limit_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_limit_lock.acquire,
+        after_in_parent=_limit_lock.release,
+        after_in_child=_limit_lock.release,
+    )
 
 
 @contextmanager
-def _without_pillows_limit() -> Iterator[None]:
+def _without_pillows_limit() -> Iterator[int | None]:
     """Pillow refuses the 200-megapixel photos of phones. Our own limit applies instead."""
     with _limit_lock:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            yield
+            yield limit
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 
@@ -48,10 +54,10 @@ def read_samples(source: Source) -> NDArray[Any]:
             if isinstance(source, Image.Image):
                 return _samples(source)
             file = source if isinstance(source, (str, os.PathLike)) else io.BytesIO(source)
-            with _without_pillows_limit():
+            with _without_pillows_limit() as limit:
                 image = stack.enter_context(Image.open(file))
             _core.check_image_size(*image.size)
-            huge = image.width * image.height > (Image.MAX_IMAGE_PIXELS or np.inf)
+            huge = image.width * image.height > (limit or np.inf)
             with _without_pillows_limit() if huge else nullcontext():
                 return _samples(image)
     except UnidentifiedImageError as error:

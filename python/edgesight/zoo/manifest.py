@@ -133,7 +133,7 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Faces:
-    smallest: float = 10
+    smallest: float = 20
     largest: float = 300
     max_pixels: int = 1920 * 1088
     coarse_side: int = 96
