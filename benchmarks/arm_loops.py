@@ -20,9 +20,9 @@ _ROOT = Path(__file__).parents[1]
 _CORES = {"cortex-a53": "neon", "cortex-a72": "neon", "neoverse-n1": "neon_dot"}
 _MULTIPLY = re.compile(r"\s*(fmla|sdot|smull2?|smlal2?|sqrdmulh)\s+v")
 _LOOPS = {
-    "1x1 fp32": r"conv_tiles<.*FloatDot, 4, \d, 16>",
-    "1x1 int8": r"conv_tiles<.*ByteDot, 4, \d, 16>",
-    "1x1 int8, long runs": r"conv_tiles<.*ByteDot, 8, \d, 16>",
+    "1x1 fp32": r"conv_tiles<.*FloatDot, 4, \d, 16, false>",
+    "1x1 int8": r"conv_tiles<.*ByteDot, 4, \d, 16, false>",
+    "1x1 int8, long runs": r"conv_tiles<.*ByteDot, 8, \d, 16, false>",
     "depthwise fp32": r"Depthwise<3, 1>::tiles<.*Floats",
     "depthwise int16": r"Depthwise<3, 1>::tiles<.*Shorts",
 }

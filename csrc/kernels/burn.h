@@ -1,7 +1,7 @@
 // Measures the core's peak: the inner arithmetic of each precision, on data that stays in L1.
 #pragma once
 
-#include "kernels/conv.h"
+#include "kernels/conv_tile.h"
 
 namespace es::ES_ISA {
 

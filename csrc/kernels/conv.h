@@ -1,106 +1,11 @@
-// Dense convolution. A word is one float or four bytes, so both precisions share every loop.
+// Dense convolution: covers a row with tiles.
 #pragma once
 
-#include <type_traits>
-
-#include "kernels/finish.h"
+#include "kernels/conv_tile.h"
 
 namespace es::ES_ISA {
 
-constexpr int kVectorsPerBlock = kBlock / kLanes;
-constexpr int kWordRowBytes = 4 * kBlock;
-
-template <class Dot, int Pixels, int Channels>
-struct ConvTile {
-  static constexpr bool kFloat = std::is_same_v<typename Dot::Sum, F32>;
-  static constexpr int kVectors = Channels / kLanes;
-  using Sum = typename Dot::Sum;
-  using Math = std::conditional_t<kFloat, Floats, Shorts>;
-  using Constants = typename Math::Constants;
-
-  Sum sums[Pixels][kVectors];
-
-  template <class Visit>
-  static ES_INLINE void each(Visit visit) {
-    ES_UNROLL
-    for (int i = 0; i < Pixels * kVectors; ++i) visit(i / kVectors, i % kVectors);
-  }
-
-  ES_INLINE void start(const Constants* blocks) {
-    ES_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const Constants& block = blocks[v / kVectorsPerBlock];
-      const int lane = v % kVectorsPerBlock * kLanes;
-      Sum bias;
-      if constexpr (kFloat)
-        bias = load<Sum>(block.bias + lane);
-      else
-        bias = load<Sum>(block.wide_bias + lane);
-      ES_UNROLL
-      for (int p = 0; p < Pixels; ++p) sums[p][v] = bias;
-    }
-  }
-
-  template <int Run>
-  ES_INLINE void add_run(const uint8_t* input, ptrdiff_t input_step, const uint8_t* weights,
-                         ptrdiff_t block_bytes) {
-    // An in-order core waits out the float multiplier's long latency before each batch of loads.
-    constexpr int kAtOnce = kFloat && kRunsInOrder ? 2 : 1;
-    Sum loaded[kAtOnce * kVectors];
-    typename Dot::Source sources[Pixels], operands[Pixels];
-    typename Dot::Partial partials[Pixels][kVectors];
-    each([&](int p, int v) ES_INLINE_LAMBDA { partials[p][v] = Dot::begin(sums[p][v]); });
-    ES_UNROLL
-    for (int word = 0; word < Run; ++word) {
-      ES_UNROLL
-      for (int p = 0; p < Pixels; ++p)
-        if (word % 4 == 0) sources[p] = Dot::source(input + p * input_step + 4 * word);
-      ES_UNROLL
-      for (int p = 0; p < Pixels; ++p) operands[p] = Dot::template operand<Run>(sources[p], word);
-      ES_UNROLL
-      for (int i = 0; i < kAtOnce * kVectors; ++i)
-        if (const int next = word + i / kVectors, v = i % kVectors;
-            word % kAtOnce == 0 && next < Run)
-          loaded[i] = load<Sum>(weights + v / kVectorsPerBlock * block_bytes +
-                                next * kWordRowBytes + v % kVectorsPerBlock * sizeof(Sum));
-      const Sum* w = loaded + word % kAtOnce * kVectors;
-      each([&](int p, int v) ES_INLINE_LAMBDA {
-        partials[p][v] = Dot::step(partials[p][v], operands[p], word, w[v]);
-      });
-      if constexpr (!kFloat && kWeightOrder == WeightOrder::ByPairs)
-        each([&](int p, int v) ES_INLINE_LAMBDA {
-          partials[p][v] = Dot::second_step(partials[p][v], operands[p], w[v]);
-        });
-    }
-    each([&](int p, int v) ES_INLINE_LAMBDA { sums[p][v] = Dot::end(sums[p][v], partials[p][v]); });
-  }
-
-  ES_INLINE typename Math::Vector result(int pixel, int channel, const Constants& block) const {
-    if constexpr (kFloat) {
-      return sums[pixel][channel / kLanes];
-    } else {
-      constexpr int kParts = (Channels < kShortLanes ? Channels : kShortLanes) / kLanes;
-      I32 shifted[kParts];
-      ES_UNROLL
-      for (int v = 0; v < kParts; ++v)
-        shifted[v] = sums[pixel][channel / kLanes + v] >>
-                     load<I32>(block.shift + channel % kBlock + v * kLanes);
-      return narrow(shifted);
-    }
-  }
-
-  ES_INLINE void store_to(const OutputRow& out, uint8_t* pixel) const {
-    ES_UNROLL
-    for (int channel = 0; channel < Channels; channel += Math::kWidth) {
-      typename Math::Vector values[Pixels];
-      ES_UNROLL
-      for (int p = 0; p < Pixels; ++p) values[p] = result(p, channel, block_of<Math>(out, channel));
-      finish<Math>(values, out, pixel, channel);
-    }
-  }
-};
-
-// Computes `count` tiles, side by side from pixel x.
+// Computes `count` tiles, side by side from pixel x. OneRunATap drops the innermost loop.
 template <class Dot, int Run, int Pixels, int Channels, bool OneRunATap = false>
 __attribute__((noinline)) void conv_tiles(const ConvArgs& args, const OutputRow& row, int block,
                                           int x, int count) {
@@ -168,9 +73,11 @@ void conv_groups(const ConvArgs& args, const OutputRow& out, int first_block, in
 
 template <class Dot, int Run>
 void conv_row(const ConvArgs& args, const OutputRow& out) {
+  // Short runs on plain NEON spend a pixel's registers on shuffle tables.
   constexpr bool kNeedsTables =
       kWeightOrder == WeightOrder::ByPairs && Run < 4 && std::is_same_v<Dot, ByteDot>;
   constexpr int kHalf = kBlock / 2, kPixels = Dot::kPixels - kNeedsTables;
+  constexpr int kHalfTilePixels = kLanes == 4 ? kPixels + 2 : 2 * kPixels;
   constexpr bool kHalves = kLanes <= kHalf;
   const int blocks = (out.channels + (kHalves ? kHalf : kBlock) - 1) / kBlock;
   if constexpr (kLanes == kHalf && std::is_same_v<typename Dot::Sum, F32>) {
@@ -183,8 +90,9 @@ void conv_row(const ConvArgs& args, const OutputRow& out) {
   int done = 0;
   if constexpr (Dot::kBlocks > 1) {
     // A tile of few pixels needs sums longer than one run, and weights that stay in L1.
+    constexpr int kMostInL1 = 20 * 1024;
     const int runs = args.runs * args.tap_count, bytes = runs * Run * kWordRowBytes * Dot::kBlocks;
-    const bool worth_it = Dot::kWidePixels == kPixels || (runs > 1 && bytes <= 20000);
+    const bool worth_it = Dot::kWidePixels == kPixels || (runs > 1 && bytes <= kMostInL1);
     if (const int groups = blocks / Dot::kBlocks; groups > 0 && worth_it) {
       conv_groups<Dot, Run, Dot::kWidePixels, Dot::kBlocks * kBlock>(args, out, 0, groups);
       done = groups * Dot::kBlocks;
@@ -193,11 +101,7 @@ void conv_row(const ConvArgs& args, const OutputRow& out) {
   if (done < blocks) conv_groups<Dot, Run, kPixels, kBlock>(args, out, done, blocks - done);
   if constexpr (kHalves)
     if (blocks * kBlock < out.channels)
-      conv_groups<Dot, Run,
-                  (kPixels > 4   ? 8
-                   : kLanes == 4 ? kPixels + 2
-                                 : 2 * kPixels),
-                  kHalf>(args, out, blocks, 1);
+      conv_groups<Dot, Run, kHalfTilePixels, kHalf>(args, out, blocks, 1);
 }
 
 inline void conv(const ConvArgs& args, const OutputRow& out) {

@@ -30,18 +30,12 @@ ES_INLINE I16 narrow(const I32 (&sums)[1]) {
 using FloatDot = BroadcastFloatDot<4, 1>;
 
 // Sums a whole run in 16 bits before widening: five multiplies for a run of four, not eight.
-struct ByteDot {
+struct ByteDot : BroadcastSource {
   static constexpr int kPixels = 3, kBlocks = 2, kWidePixels = 1;
   static constexpr int kLongestRun = 8;
   using Sum = I32;
   using Partial = I16;
-  using Source = const uint8_t*;
 
-  static ES_INLINE Source source(const uint8_t* run) { return run; }
-  template <int Run>
-  static ES_INLINE Source operand(Source run, int index) {
-    return run + 4 * (index % 4);
-  }
   static ES_INLINE Partial begin(Sum) { return I16{}; }
   static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
     const __m256i x = _mm256_set1_epi32(load<int32_t>(word));

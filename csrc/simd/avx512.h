@@ -22,18 +22,12 @@ ES_INLINE I16 narrow(const I32* sums) {
 
 using FloatDot = BroadcastFloatDot<8, 2>;
 
-struct ByteDot {
+struct ByteDot : BroadcastSource {
   static constexpr int kPixels = 8, kBlocks = 2, kWidePixels = 8;
   static constexpr int kLongestRun = 0;
   using Sum = I32;
   using Partial = I32;
-  using Source = const uint8_t*;
 
-  static ES_INLINE Source source(const uint8_t* run) { return run; }
-  template <int Run>
-  static ES_INLINE Source operand(Source run, int index) {
-    return run + 4 * (index % 4);
-  }
   static ES_INLINE Partial begin(Sum sum) { return sum; }
   static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
     const __m512i x = _mm512_set1_epi32(load<int32_t>(word));

@@ -1,4 +1,4 @@
-// The float convolution step for instruction sets that broadcast straight from memory.
+// The convolution step for instruction sets that broadcast straight from memory.
 #pragma once
 
 #include "simd/vectors.h"
@@ -7,11 +7,8 @@ namespace es::ES_ISA {
 
 ES_INLINE F32 in_order(F32);
 
-template <int Pixels, int Blocks>
-struct BroadcastFloatDot {
-  static constexpr int kPixels = Pixels, kBlocks = Blocks, kWidePixels = Pixels;
-  using Sum = F32;
-  using Partial = F32;
+// A step's operand is just the address of its word.
+struct BroadcastSource {
   using Source = const uint8_t*;
 
   static ES_INLINE Source source(const uint8_t* run) { return run; }
@@ -19,6 +16,14 @@ struct BroadcastFloatDot {
   static ES_INLINE Source operand(Source run, int index) {
     return run + 4 * (index % 4);
   }
+};
+
+template <int Pixels, int Blocks>
+struct BroadcastFloatDot : BroadcastSource {
+  static constexpr int kPixels = Pixels, kBlocks = Blocks, kWidePixels = Pixels;
+  using Sum = F32;
+  using Partial = F32;
+
   static ES_INLINE Partial begin(Sum sum) { return sum; }
   static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
     return in_order(partial + weights * load<float>(word));

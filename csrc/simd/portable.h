@@ -50,18 +50,12 @@ ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
 
 using FloatDot = BroadcastFloatDot<3, 1>;
 
-struct ByteDot {
+struct ByteDot : BroadcastSource {
   static constexpr int kPixels = 1, kBlocks = 1;
   static constexpr int kLongestRun = 4;
   using Sum = I32;
   using Partial = I16;
-  using Source = const uint8_t*;
 
-  static ES_INLINE Source source(const uint8_t* run) { return run; }
-  template <int Run>
-  static ES_INLINE Source operand(Source run, int index) {
-    return run + 4 * (index % 4);
-  }
   static ES_INLINE Partial begin(Sum) { return I16{}; }
   static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
     const I16 x = I16(splat<I32>(load<int32_t>(word))), w = I16(weights);
