@@ -38,6 +38,11 @@ def kinds(bgr: Any) -> dict[str, tuple[Any, dict[str, Any], Any]]:
             {"rotation": 90},
             lambda x: cv2.rotate(x, cv2.ROTATE_90_CLOCKWISE),
         ),
+        "i420, rotated": (
+            i420,
+            {"pixel_format": "i420", "rotation": 90},
+            lambda x: cv2.rotate(cv2.cvtColor(x, cv2.COLOR_YUV2BGR_I420), cv2.ROTATE_90_CLOCKWISE),
+        ),
         "PIL image": (
             Image.fromarray(bgr[..., ::-1]),
             {},

@@ -68,6 +68,15 @@ def test_rotation_and_mirror_give_upright_coordinates(rotation, mirror, detect, 
     assert_identical(*found)
 
 
+def test_long_turned_rows(detect, photo):
+    wide = np.hstack([photo, photo])[:470, :1250]
+    assert_identical(detect(np.rot90(wide).copy(), rotation=90), detect(wide))
+    y, u, v = cv2.split(cv2.cvtColor(wide, cv2.COLOR_BGR2YUV))
+    planes = y, u[::2, ::2], v[::2, ::2]
+    turned = es.Planes(*(np.rot90(plane).copy() for plane in planes))
+    assert_identical(detect(turned, rotation=90), detect(es.Planes(*planes)))
+
+
 @pytest.fixture(scope="module")
 def yuv(photo):
     i420 = cv2.cvtColor(photo, cv2.COLOR_BGR2YUV_I420)

@@ -12,8 +12,11 @@ inline void reorder(const PackedRow& packed, uint8_t* bgr) {
   const PackedRow row = packed;
   const ptrdiff_t step = row.step, distance = step < 0 ? -step : step;
   const auto copy_pixels = [&](int x, int end) {
-    for (; x < end; ++x)
-      for (int c = 0; c < 3; ++c) bgr[3 * x + c] = row.data[x * step + row.order[c]];
+    const ptrdiff_t blue = row.order[0], green = row.order[1], red = row.order[2];
+    for (ptrdiff_t i = x; i < end; ++i) {
+      const uint8_t* from = row.data + i * step;
+      store(bgr + 3 * i, uint32_t(from[blue] | from[green] << 8 | from[red] << 16));
+    }
   };
   if (step == 3 && row.order[0] == 0 && row.order[1] == 1 && row.order[2] == 2) {
     std::memcpy(bgr, row.data, size_t(row.width) * 3);
@@ -41,6 +44,14 @@ ES_INLINE void copy_samples(const uint8_t* __restrict from, ptrdiff_t step, int 
   for (int i = 0; i < count; ++i) to[i] = from[i * (Step ? Step : step)];
 }
 
+template <int Step>
+ES_INLINE void scale_samples(const uint8_t* __restrict from, ptrdiff_t step, int count, float gain,
+                             uint8_t* __restrict to) {
+  for (ptrdiff_t i = 0; i < count; ++i)
+    to[i] = uint8_t(
+        lesser(int(float(load<uint16_t>(from + i * (Step ? Step : step))) * gain + 0.5f), 255));
+}
+
 // Reads one channel of pixels x to x + count as bytes, and returns where they are in `buffer`.
 inline const uint8_t* gather_channel(const SampleRow& row, int x, int count, int wide_bits,
                                      uint8_t* buffer) {
@@ -51,8 +62,9 @@ inline const uint8_t* gather_channel(const SampleRow& row, int x, int count, int
   uint8_t* to = row.shift ? subsampled : buffer;
   if (wide_bits) {
     const float gain = 255.0f / float((1 << wide_bits) - 1);
-    for (int i = 0; i < samples; ++i)
-      to[i] = uint8_t(lesser(int(float(load<uint16_t>(from + i * row.step)) * gain + 0.5f), 255));
+    row.step == 2   ? scale_samples<2>(from, 2, samples, gain, to)
+    : row.step == 6 ? scale_samples<6>(from, 6, samples, gain, to)
+                    : scale_samples<0>(from, row.step, samples, gain, to);
   } else if (row.step == 1) {
     copy_samples<1>(from, 1, samples, to);
   } else if (row.step == 2) {

@@ -16,13 +16,16 @@ class PassRows final : public RowSource {
   void read(int y, uint8_t* bgr, int band) override;
 
  private:
+  static constexpr int kLongestBatch = 16;
+
+  // `converted` is a ring of source rows as BGR, one longer than a batch.
   struct alignas(kCacheLine) Scratch {
-    Buffer converted[2], blended;
-    int converted_row[2];
+    Buffer converted, blended;
+    int converted_row[kLongestBatch + 1];
   };
 
-  PackedRow packed_row(int y) const;
-  void convert(int y, uint8_t* bgr) const;
+  void convert(const Image&, int y, uint8_t* bgr) const;
+  const uint8_t* converted_row(int y, Scratch&) const;
   PackedRow resizable_row(int y, Scratch&) const;
   void pad(uint8_t* bgr, int pixels) const;
 
@@ -30,6 +33,8 @@ class PassRows final : public RowSource {
   Image image_;
   Pass pass_;
   bool packed_ = false, resized_ = false;
+  int batch_ = 1;
+  size_t converted_pitch_ = 0;
   Buffer left_pixels_, right_weights_, padding_;
   std::vector<Scratch> scratch_;
 };

@@ -53,7 +53,7 @@ TEST(gather, 200) {
   SampleRow rows[3];
   for (int c = 0; c < 3; ++c) {
     const int shift = random.between(0, 1), phase = random.between(0, shift), size = bits ? 2 : 1;
-    const int step = random.among({1, 2, 4, 7, -1, -2}) * size;
+    const int step = random.among({1, 2, 3, 4, 7, -1, -2}) * size;
     const int last = ((width - 1 + phase) >> shift) * std::abs(step);
     planes[c] = noise(last + size, random);
     rows[c] = {planes[c].data() + (step < 0 ? last : 0), step, shift, phase};

@@ -47,7 +47,7 @@ def _without_pillows_limit() -> Iterator[int | None]:
 
 
 def read_samples(source: Source) -> NDArray[Any]:
-    """The upright image as RGB, RGBA or gray; 16-bit gray keeps its depth."""
+    """The upright image: gray of 8 or 16 bits, or RGB with a fourth channel to ignore."""
     name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the image"
     try:
         with ExitStack() as stack:
@@ -56,7 +56,6 @@ def read_samples(source: Source) -> NDArray[Any]:
             file = source if isinstance(source, (str, os.PathLike)) else io.BytesIO(source)
             with _without_pillows_limit() as limit:
                 image = stack.enter_context(Image.open(file))
-            _core.check_image_size(*image.size)
             huge = image.width * image.height > (limit or np.inf)
             with _without_pillows_limit() if huge else nullcontext():
                 return _samples(image)
@@ -69,6 +68,7 @@ def read_samples(source: Source) -> NDArray[Any]:
 
 
 def _samples(image: Image.Image) -> NDArray[Any]:
+    _core.check_image_size(*image.size)
     image.load()
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
@@ -81,7 +81,13 @@ def _samples(image: Image.Image) -> NDArray[Any]:
         return samples.astype(np.uint16)
     if image.mode not in ("RGB", "RGBA", "L"):
         image = image.convert("RGBA" if image.mode in ("P", "PA") else "RGB")
-    return np.asarray(image)
+    if image.mode == "L":
+        return np.asarray(image)
+    # Pillow holds four bytes a pixel. Pasting them is eight times as fast as np.asarray.
+    samples = np.empty((image.height, image.width, 4), np.uint8)
+    canvas = Image.frombuffer("RGBA", image.size, samples, "raw", "RGBA", 0, 1)
+    canvas.im.paste(image.im, (0, 0, *image.size))
+    return samples
 
 
 def read_image(source: Source) -> NDArray[np.uint8]:
@@ -89,7 +95,7 @@ def read_image(source: Source) -> NDArray[np.uint8]:
     samples = read_samples(source)
     if samples.dtype == np.uint16:
         samples = np.rint(samples / np.float32(257)).astype(np.uint8)
-    return np.dstack([samples] * 3) if samples.ndim == 2 else np.ascontiguousarray(samples[..., :3])
+    return np.dstack([samples if samples.ndim == 2 else samples[..., c] for c in range(3)])
 
 
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
