@@ -34,7 +34,7 @@ void add_extensions(std::vector<const Kernels*>& found) {
   unsigned a = 0, b = 0, c = 0, d = 0;
   if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return;
   unsigned saved_registers = 0;
-  asm("xgetbv" : "=a"(saved_registers), "=d"(d) : "c"(0));
+  asm volatile("xgetbv" : "=a"(saved_registers), "=d"(d) : "c"(0));
   if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return;
   if (!has_all(saved_registers, 0x06) || !has_all(b, bit_AVX2)) return;
 #if defined(ES_EMULATE_INTRINSICS)

@@ -97,7 +97,7 @@ struct Depthwise {
       for (unsigned channel = 0; channel < unsigned(out.channels); channel += Math::kWidth) {
         const uint8_t* weights =
             args.weights + channel / kBlock * block_bytes + channel % kBlock * Math::kElementBytes;
-        const ptrdiff_t ahead = ptrdiff_t{channel} * Pixels * Math::kElementBytes;
+        const ptrdiff_t ahead = ptrdiff_t(channel) * Pixels * Math::kElementBytes;
         typename Math::Vector sums[Pixels];
         ES_UNROLL
         for (auto& sum : sums) sum = bias_of<Math>(out, channel);

@@ -41,7 +41,8 @@ TEST(hard_nms, 30) {
   }
   std::vector<int32_t> order(count), expected;
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return scores[a] > scores[b]; });
+  std::sort(order.begin(), order.end(),
+            [&](int a, int b) { return std::pair(-scores[a], a) < std::pair(-scores[b], b); });
   for (const int32_t i : order) {
     const auto suppresses = [&](int32_t k) {
       const Box &a = boxes[i], &b = boxes[k];
