@@ -138,3 +138,17 @@ def test_profile_accounts_for_the_network(load, photo):
     assert "conv 3x3/2 3>16" in str(profile)
     foreign = load(backend="onnxruntime").profile(photo, runs=2)
     assert foreign.layers == [] and foreign.network_ms > 0 < foreign.preparation_ms
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_comes_back_after_a_huge_image(weights):
+    code = """
+import numpy as np, edgesight as es
+detector = es.Detector(size="published", precision="fp32")
+for side, frames in ((200, 1), (3000, 1), (200, 40)):
+    for _ in range(frames):
+        detector.detect(np.broadcast_to(np.uint8(9), (side, side, 3)))
+    print(open("/proc/self/status").read().split("VmRSS:")[1].split()[0])
+"""
+    before, huge, after = map(int, run_python(code).split())
+    assert huge > before + 50_000 and after < before + 10_000

@@ -9,7 +9,9 @@ from types import SimpleNamespace
 import edgesight as es
 import pytest
 import toy_models as toys
+from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.torch_file import read_tensors
+from edgesight.zoo.weights import cached_path
 from support import assert_identical
 
 CONTENT = toys.ssd().SerializeToString()
@@ -105,6 +107,16 @@ def test_local_weights_need_no_home(site, tmp_path, monkeypatch, photo):
     (tmp_path / "toy.onnx").write_bytes(CONTENT)
     assert len(es.Detector(site.manifest).detect(photo)) > 0
     assert site.requests == 0
+
+
+def test_a_user_with_no_home_can_list_and_find_models(monkeypatch):
+    def unknown_user(_):
+        raise KeyError
+
+    for variable in ("HOME", "EDGESIGHT_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", unknown_user)
+    assert cached_path(find_manifest("yunet-s")).is_relative_to("/nonexistent")
 
 
 def test_compiled_bundles_are_cached_checked_and_renewed(site, tmp_path, photo):

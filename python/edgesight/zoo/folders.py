@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -15,11 +17,18 @@ def zoo_folder() -> Path:
 
 
 def added_models_folder() -> Path:
-    return Path(
-        os.environ.get("EDGESIGHT_HOME") or platformdirs.user_data_dir("edgesight"), "models"
-    )
+    home = os.environ.get("EDGESIGHT_HOME")
+    return (Path(home) if home else _users(platformdirs.user_data_path)) / "models"
 
 
 def cache_folder() -> Path:
     home = os.environ.get("EDGESIGHT_HOME")
-    return Path(home, "cache") if home else platformdirs.user_cache_path("edgesight")
+    return Path(home, "cache") if home else _users(platformdirs.user_cache_path)
+
+
+def _users(find: Callable[[str], Path]) -> Path:
+    """A service with no home gets Debian's stand-in, where nothing is found or can be written."""
+    with suppress(RuntimeError):
+        if (folder := find("edgesight")).is_absolute():
+            return folder
+    return Path("/nonexistent/edgesight")
