@@ -1,0 +1,1 @@
+"""Training recipes. They need the `[train]` extra, and nothing else imports them eagerly."""

@@ -1,0 +1,1 @@
+"""The recipe for `nano`, the face detector inside the package."""

@@ -1,0 +1,83 @@
+"""Writes a trained network as ONNX, with the manifest that `Detector` loads."""
+
+import hashlib
+import io
+import json
+import warnings
+from pathlib import Path
+
+import torch
+
+from edgesight.files import write_whole
+from edgesight.train.detector.network import BOX, LANDMARKS, SCORE, STRIDES, Nano
+
+OUTPUTS = [f"level_{stride}" for stride in STRIDES]
+MANIFEST = """\
+description = "A face detector made by edgesight train detector"
+
+[weights]
+file = {file}
+sha256 = "{sha256}"
+
+[input]
+channels = "bgr"
+align = {align}
+
+[outputs]
+{outputs}
+score_activation = "sigmoid"
+
+[decoder]
+kind = "centre"
+strides = {strides}
+
+[thresholds]
+score = 0.5
+nms = 0.3
+eval_score = 0.05
+eval_nms = 0.4
+
+[faces]
+smallest = 10
+largest = 240
+"""
+
+
+def to_onnx(network: Nano) -> bytes:
+    """Batch norm is folded. Height and width are free."""
+    content = io.BytesIO()
+    axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["image", *OUTPUTS]}
+    with warnings.catch_warnings():
+        # The exporter that replaces this one would add onnxscript to the dependencies.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            network.cpu().eval(),
+            (torch.zeros(1, 3, 64, 64),),
+            content,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=OUTPUTS,
+            dynamic_axes=axes,
+            opset_version=13,
+            dynamo=False,
+        )
+    return content.getvalue()
+
+
+def export(network: Nano, manifest: Path, with_landmarks: bool = True) -> None:
+    content, onnx_path = to_onnx(network), manifest.with_suffix(".onnx")
+    channels = {"scores": slice(SCORE, SCORE + 1), "boxes": BOX}
+    if with_landmarks:
+        channels["landmarks"] = LANDMARKS
+    outputs = (
+        f"{field} = {json.dumps([f'{name}[{span.start}:{span.stop}]' for name in OUTPUTS])}"
+        for field, span in channels.items()
+    )
+    text = MANIFEST.format(
+        file=json.dumps(onnx_path.name, ensure_ascii=False),
+        sha256=hashlib.sha256(content).hexdigest(),
+        align=max(STRIDES),
+        outputs="\n".join(outputs),
+        strides=list(STRIDES),
+    )
+    write_whole(onnx_path, content)
+    write_whole(manifest, text)

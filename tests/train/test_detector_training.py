@@ -1,0 +1,162 @@
+"""The loss, the loop, the export and the command."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner, Result
+
+pytest.importorskip("torch")
+pytest.importorskip("cv2")
+
+import edgesight as es
+import torch
+from edgesight.cli import main
+from edgesight.media.images import read_image
+from edgesight.train.detector import loop
+from edgesight.train.detector.export import export
+from edgesight.train.detector.faces import Faces
+from edgesight.train.detector.loss import detection_losses
+from edgesight.train.detector.network import Nano
+from edgesight.train.detector.targets import make_targets
+from edgesight.train.muon import orthogonalise
+from edgesight.train.weights import load_weights
+
+WEIGHTS = Path(__file__).parents[2] / "training/nano/weights.npz"
+SAMPLE = Path(str(files("edgesight.media") / "sample.jpg"))
+SAMPLE_FACE = [178, 66, 270, 177]
+
+
+@pytest.fixture(scope="module")
+def nano(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The manifest of the committed weights."""
+    network, manifest = Nano(), tmp_path_factory.mktemp("nano") / "nano.toml"
+    load_weights(network, WEIGHTS)
+    export(network, manifest)
+    return manifest
+
+
+@pytest.fixture
+def images(tmp_path: Path) -> Path:
+    (tmp_path / "images").mkdir()
+    shutil.copy(SAMPLE, tmp_path / "images/a.jpg")
+    return tmp_path / "images"
+
+
+def train(output: Path, teacher: Path, *options: object) -> Result:
+    arguments = [output, "--teacher", teacher, "--steps", 3, "--batch-size", 1, *options]
+    return CliRunner().invoke(main, ["train", "detector", *map(str, arguments)])
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_orthogonalise_evens_out_singular_values(shape: tuple[int, int]) -> None:
+    matrix = 100 * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    values = torch.linalg.svdvals(orthogonalise(matrix))
+    assert 0.6 < values.min() <= values.max() < 1.25
+
+
+def test_the_rate_warms_up_holds_and_anneals() -> None:
+    recipe = loop.Recipe(steps=10_000, batch_size=1, learning_rate=1.0, seed=0)
+    rates = [recipe.rate_at(step) for step in (0, 1000, 7000, 9999)]
+    assert rates == pytest.approx([0.005, 1, 0.5, 0], abs=1e-3)
+
+
+def test_a_batch_without_faces_teaches_only_the_score() -> None:
+    empty = Faces(np.empty((0, 4)), np.empty((0, 5, 2)), np.empty(0, bool))
+    levels = [torch.zeros(1, 15, side, side) for side in (8, 4, 2)]
+    losses = detection_losses(levels, make_targets([empty], 64, torch.device("cpu")))
+    assert losses["score"] > 0
+    assert losses["box"] == losses["landmarks"] == 0
+
+
+def test_what_the_loss_teaches_is_what_the_detector_decodes(tmp_path: Path) -> None:
+    bgr = read_image(SAMPLE)[::8, ::8, ::-1].copy()
+    landmarks = np.array([[[25.0, 13], [31, 13], [28, 16], [26, 18], [30, 18]]])
+    face = Faces(np.array([[20.0, 6, 36, 26]]), landmarks, np.zeros(1, bool))
+    targets = make_targets([face], 64, torch.device("cpu"))
+    pixels = torch.as_tensor(bgr).float().permute(2, 0, 1)[None]
+    network = Nano().eval()
+    load_weights(network, WEIGHTS)
+    optimiser = torch.optim.Adam(network.parameters(), 0.002)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, total_iters=80)
+    for _ in range(80):
+        optimiser.zero_grad()
+        sum(detection_losses(network(pixels), targets).values()).backward()
+        optimiser.step()
+        schedule.step()
+    export(network, tmp_path / "one.toml")
+    found = es.Detector(tmp_path / "one.toml", precision="fp32", size="published").detect(bgr)
+    np.testing.assert_allclose(found.xyxy[0], face.xyxy[0], atol=1)
+    np.testing.assert_allclose(found.landmarks[0], landmarks[0], atol=1)
+
+
+def test_the_committed_weights_find_the_sample_face(nano: Path) -> None:
+    found = es.Detector(nano, precision="fp32").detect(SAMPLE)
+    np.testing.assert_allclose(found.xyxy, [SAMPLE_FACE], atol=15)
+
+
+def test_an_interrupted_run_ends_as_an_unbroken_one(
+    nano: Path, images: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    (images / "broken.jpg").write_text("not an image")
+    whole = train(tmp_path / "whole", nano, "--unlabelled", images)
+    assert whole.exit_code == 0, whole.output
+    assert "broken.jpg" in whole.output
+
+    save, saved_steps = loop.save_checkpoint, []
+
+    def save_and_stop(path: Path, recipe: loop.Recipe, step: int, *state: object) -> None:
+        save(path, recipe, step, *state)
+        saved_steps.append(step)
+        if step == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(loop, "save_checkpoint", save_and_stop)
+    assert train(tmp_path / "parts", nano, "--unlabelled", images).exit_code == 1
+    resumed = train(tmp_path / "parts", nano, "--unlabelled", images)
+    assert saved_steps == [1, 2, 3]
+    assert "labelling" not in resumed.output
+    first, second = ((tmp_path / run / "detector.onnx").read_bytes() for run in ("whole", "parts"))
+    assert first == second
+
+    changed = train(tmp_path / "parts", nano, "--unlabelled", images, "--seed", 1)
+    assert "a run with other settings" in changed.output
+
+
+def test_fine_tuning_on_labels_keeps_what_was_learnt(
+    nano: Path, images: Path, tmp_path: Path
+) -> None:
+    labels = tmp_path / "labels.txt"
+    labels.write_text("a.jpg\n1\n178 66 92 111\n")
+    options = ("--labelled", images, labels, "--init", WEIGHTS, "--learning-rate", 1e-5)
+    result = train(tmp_path / "run", nano, *options)
+    assert result.exit_code == 0, result.output
+    found = es.Detector(result.stdout.splitlines()[-1], precision="fp32").detect(SAMPLE)
+    np.testing.assert_allclose(found.xyxy[0], SAMPLE_FACE, atol=15)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "give images with --labelled or --unlabelled"),
+        ("--unlabelled empty", "no readable image"),
+        ("--labelled empty no-faces.txt", "lacks 1 of the 1 images"),
+        ("--labelled images no-faces.txt", "a single face"),
+        ("--unlabelled images --share 1 --share 2", "once for each of the 1 folders"),
+        ("--unlabelled images --learning-rate nan", "not a positive number"),
+        ("--unlabelled images --init no-faces.txt", "not the .npz weights"),
+        ("--unlabelled images --device abacus", "cannot train on 'abacus'"),
+    ],
+)
+def test_bad_input_gets_a_clear_error(
+    nano: Path, images: Path, monkeypatch: pytest.MonkeyPatch, options: str, message: str
+) -> None:
+    monkeypatch.chdir(images.parent)
+    Path("empty").mkdir()
+    Path("no-faces.txt").write_text("a.jpg\n0\n")
+    result = train(Path("run"), nano, *options.split())
+    assert result.exit_code != 0
+    assert message in result.output
