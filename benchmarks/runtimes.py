@@ -160,7 +160,7 @@ def ncnn(job: Job, frames: list[Any], scratch: Path) -> Peer:
 def litert(job: Job, frames: list[Any], scratch: Path) -> Peer:
     from ai_edge_litert.interpreter import Interpreter
 
-    name = job.manifest.weights.file.replace(".onnx", "_without_postprocessing.tflite")
+    name = Path(job.manifest.weights.file).stem + "_without_postprocessing.tflite"
     path = Path(os.environ.get("EDGESIGHT_MODELS", ""), name)
     if not path.is_file():
         raise NotApplicableError("it has no published .tflite file in EDGESIGHT_MODELS")
