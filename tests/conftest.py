@@ -7,12 +7,14 @@ import pytest
 from edgesight.media.images import SAMPLE_PHOTO, read_image
 from support import need, shared_folder
 
+# Test modules import onnxruntime while they are collected, before any fixture runs.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """Keeps the tests away from the user's cache and added models."""
     os.environ["EDGESIGHT_HOME"] = str(tmp_path_factory.mktemp("home"))
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @pytest.fixture(scope="session")
