@@ -59,8 +59,11 @@ def as_rows(faces):
     return np.hstack([faces.xyxy, 100 * faces.confidence[:, None], *points])
 
 
-def run_python(code, *arguments, **options):
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
-    assert result.returncode == 0, result.stderr
+def call(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
     return result.stdout
+
+
+def run_python(code, *arguments, **options):
+    return call(sys.executable, "-c", code, *arguments, timeout=120, **options)

@@ -1,20 +1,13 @@
 """The wheel, installed as a board's owner would. These need a package index."""
 
 import json
-import subprocess
 import sys
 import zipfile
 
 import pytest
-from support import ROOT, need
+from support import ROOT, call, need
 
 pytestmark = pytest.mark.install
-
-
-def call(*command, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    return result.stdout
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,8 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -16,7 +15,7 @@ import numpy as np
 import pytest
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
-from support import ROOT, ZOO, assert_same_rows, need
+from support import ROOT, ZOO, assert_same_rows, call, need
 from support import as_rows as rows_of
 
 ON_X86 = platform.machine() == "x86_64"
@@ -46,12 +45,7 @@ if "avx2" in es.instruction_sets() and not HAS_AVX512:
     TARGETS["emulated-avx512"] = ("emulated-avx512", ["avx512", "avx2", "portable"])
 
 
-def call(*command):
-    result = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, env=ENVIRONMENT
-    )
-    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
-    return result.stdout
+call_tool = partial(call, env=ENVIRONMENT)
 
 
 @cache
@@ -62,15 +56,15 @@ def built(build):
     if build == "emulated-avx512":
         need(Path("/usr/include/simde").is_dir(), "needs Debian's libsimde-dev")
     folder = ROOT / "build" / build
-    call("cmake", "-S", ROOT, "-B", folder, "-GNinja", "-DEDGESIGHT_TESTS=ON", *BUILDS[build])
-    call("cmake", "--build", folder)
+    call_tool("cmake", "-S", ROOT, "-B", folder, "-GNinja", "-DEDGESIGHT_TESTS=ON", *BUILDS[build])
+    call_tool("cmake", "--build", folder)
     return folder
 
 
 def run_on(target, program, *arguments):
     build = TARGETS[target][0]
     qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", target]
-    return call(*(qemu if build == "aarch64" else []), built(build) / program, *arguments)
+    return call_tool(*(qemu if build == "aarch64" else []), built(build) / program, *arguments)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -114,9 +108,9 @@ def test_malformed_bundles_with_good_checksums_do_no_harm(precision, photo, tmp_
 @pytest.mark.parametrize("target", [name for name in TARGETS if name == "cortex-a53"])
 def test_arm_code_suits_old_cores_and_large_pages(target):
     program = built(TARGETS[target][0]) / "run_bundle"
-    segments = call("aarch64-linux-gnu-readelf", "-lW", program)
+    segments = call_tool("aarch64-linux-gnu-readelf", "-lW", program)
     assert {x.split()[-1] for x in segments.splitlines() if " LOAD " in x} == {"0x4000"}
-    functions = call("aarch64-linux-gnu-objdump", "-dC", program).split("\n\n")
+    functions = call_tool("aarch64-linux-gnu-objdump", "-dC", program).split("\n\n")
     newer = [
         x.split("\n")[0] for x in functions if re.search(r"\t(sdot|ldadd|cas|swp|sqrdmlah)\w*\t", x)
     ]

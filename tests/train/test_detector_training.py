@@ -1,7 +1,6 @@
 """The loss, the loop, the export and the command."""
 
 import shutil
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ pytest.importorskip("cv2")
 import edgesight as es
 import torch
 from edgesight.cli import main
-from edgesight.media.images import read_image
+from edgesight.media.images import SAMPLE_PHOTO, read_image
 from edgesight.train.detector import loop
 from edgesight.train.detector.export import export
 from edgesight.train.detector.faces import Faces
@@ -25,7 +24,6 @@ from edgesight.train.muon import orthogonalise
 from edgesight.train.weights import load_weights
 
 WEIGHTS = Path(__file__).parents[2] / "training/nano/weights.npz"
-SAMPLE = Path(str(files("edgesight.media") / "sample.jpg"))
 SAMPLE_FACE = [178, 66, 270, 177]
 
 
@@ -41,7 +39,7 @@ def nano(tmp_path_factory: pytest.TempPathFactory) -> Path:
 @pytest.fixture
 def images(tmp_path: Path) -> Path:
     (tmp_path / "images").mkdir()
-    shutil.copy(SAMPLE, tmp_path / "images/a.jpg")
+    shutil.copy(SAMPLE_PHOTO, tmp_path / "images/a.jpg")
     return tmp_path / "images"
 
 
@@ -72,7 +70,7 @@ def test_a_batch_without_faces_teaches_only_the_score() -> None:
 
 
 def test_what_the_loss_teaches_is_what_the_detector_decodes(tmp_path: Path) -> None:
-    bgr = read_image(SAMPLE)[::8, ::8, ::-1].copy()
+    bgr = read_image(SAMPLE_PHOTO)[::8, ::8, ::-1].copy()
     landmarks = np.array([[[25.0, 13], [31, 13], [28, 16], [26, 18], [30, 18]]])
     face = Faces(np.array([[20.0, 6, 36, 26]]), landmarks, np.zeros(1, bool))
     targets = make_targets([face], 64, torch.device("cpu"))
@@ -93,7 +91,7 @@ def test_what_the_loss_teaches_is_what_the_detector_decodes(tmp_path: Path) -> N
 
 
 def test_the_committed_weights_find_the_sample_face(nano: Path) -> None:
-    found = es.Detector(nano, precision="fp32").detect(SAMPLE)
+    found = es.Detector(nano, precision="fp32").detect(SAMPLE_PHOTO)
     np.testing.assert_allclose(found.xyxy, [SAMPLE_FACE], atol=15)
 
 
@@ -134,7 +132,7 @@ def test_fine_tuning_on_labels_keeps_what_was_learnt(
     options = ("--labelled", images, labels, "--init", WEIGHTS, "--learning-rate", 1e-5)
     result = train(tmp_path / "run", nano, *options)
     assert result.exit_code == 0, result.output
-    found = es.Detector(result.stdout.splitlines()[-1], precision="fp32").detect(SAMPLE)
+    found = es.Detector(result.stdout.splitlines()[-1], precision="fp32").detect(SAMPLE_PHOTO)
     np.testing.assert_allclose(found.xyxy[0], SAMPLE_FACE, atol=15)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Network:
                 raise ModelError("some of its weights are NaN or infinite")
         self.heads = source.find_heads([(1, x.channels, *x.size) for x in self.outputs])
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """Tells apart networks whose ranges would differ."""
         stated = self.source.manifest.input

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +17,7 @@ from edgesight.detector import Detector
 from edgesight.errors import ArgumentError
 from edgesight.evaluate.overlap import box_overlaps
 from edgesight.frames import to_frame
+from edgesight.media.images import read_samples
 
 if TYPE_CHECKING:
     from edgesight.frames import ImageLike
@@ -76,14 +78,14 @@ class Drift:
         return enough and self.mean_iou >= 0.9 and self.mean_confidence_change <= 0.03
 
 
-def measure_drift(bundle: bytes, images: Iterable[ImageLike]) -> Drift:
+def measure_drift(bundle: bytes, paths: Iterable[Path]) -> Drift:
     plain = [
         Detector(bundle, precision=precision, size="published") for precision in ("fp32", "int8")
     ]
     lenient = [x.replace(score_threshold=x.evaluation_thresholds[0]) for x in plain]
     overlaps, changes = [], []
-    for image in images:
-        found = [detector.detect(image) for detector in lenient]
+    for samples in map(read_samples, paths):
+        found = [detector.detect(samples, pixel_format="rgb") for detector in lenient]
         for faces, others in (found, found[::-1]):
             for face in faces[faces.confidence >= plain[0].score_threshold]:
                 iou = box_overlaps(face.xyxy[None], others.xyxy)[0]

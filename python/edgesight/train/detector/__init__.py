@@ -1,1 +1,1 @@
-"""The recipe for `nano`, the face detector inside the package."""
+"""The recipe for `nano`, the project's own face detector."""
