@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
@@ -28,6 +29,18 @@ def parse_size(text: str | tuple[int, int]) -> str | tuple[int, int]:
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _plot_path(text: str) -> Path:
+    from edgesight.evaluate.plots import check_plot
+
+    check_plot(Path(text))
+    return Path(text)
+
+
+plot_option = click.option(
+    "--plot", type=_plot_path, metavar="FILE", help="Save the curves as .png, .svg or .pdf."
+)
 
 
 def detector_options(size: str) -> Callable[[Command], Command]:
