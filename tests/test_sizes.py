@@ -4,6 +4,7 @@ import cv2
 import edgesight as es
 import numpy as np
 import pytest
+from edgesight.evaluate.overlap import box_overlaps
 from support import PHOTO_FACE, ZOO, assert_one_face
 
 
@@ -83,6 +84,60 @@ def test_a_given_size_letterboxes(detector, photo):
     sized = detector.replace(size=(320, 320))
     assert sized.plan(640, 480).passes[0].content == (0, 0, 320, 240)
     assert_one_face(sized.detect(photo), PHOTO_FACE)
+
+
+@pytest.mark.parametrize("name", ["yunet-s", "faceboxes"])
+def test_max_pixels_bounds_the_padded_input_and_uses_most_of_it(name, load, photo):
+    budgeted = load(name).replace(max_pixels=80_000)
+    for width, height in np.random.default_rng(0).integers(1, 5000, (300, 2)).tolist():
+        (only,) = budgeted.plan(width, height).passes
+        assert np.prod(only.size) <= 80_000 and only.content[2] <= width
+        if 300 < width < 2 * height < 4 * width and height > 300:
+            assert np.prod(only.content[2:]) > 60_000
+    assert_one_face(budgeted.detect(photo), PHOTO_FACE, 0.6)
+
+
+def test_a_scale_is_the_same_as_resizing_first(detector, photo):
+    single = detector.replace(size="published")
+    expected = single.detect(cv2.resize(photo, None, fx=0.5, fy=0.5))
+    np.testing.assert_allclose(
+        single.replace(scales=[0.5]).detect(photo).xyxy, 2 * expected.xyxy, atol=2
+    )
+
+
+@pytest.mark.parametrize("name", ["yunet-s", "ulfg-slim-320"])
+def test_scales_add_the_faces_that_one_pass_misses(name, load, photo):
+    frame, large = framed(photo, 150, (640, 480))
+    frame[:64, :64], small = framed(photo, 8, (64, 64))
+    single = load(name).replace(size="published")
+    assert_one_face(single.detect(frame), large, 0.6)
+    faces = single.replace(scales=(1, 5)).detect(frame)
+    assert box_overlaps(np.array([large, small]), faces.xyxy).max(axis=1).min() > 0.5
+
+
+def test_a_flipped_pass_is_mapped_back_with_its_landmarks(detector, photo):
+    both = detector.replace(flip=True, nms_threshold=1.0).detect(photo)
+    mirrored = detector.detect(photo[:, ::-1])
+    (twin,) = both[both.confidence == mirrored.confidence[0]][:1]
+    x1, y1, x2, y2 = mirrored.xyxy[0]
+    np.testing.assert_allclose(twin.xyxy, [640 - x2, y1, 640 - x1, y2], atol=1e-3)
+    points = mirrored.landmarks[0, [1, 0, 2, 4, 3]] * (-1, 1) + (640, 0)
+    np.testing.assert_allclose(twin.landmarks, points, atol=1e-3)
+    assert_one_face(detector.replace(flip=True, scales=(0.5, 1)).detect(photo), PHOTO_FACE)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"scales": scales} for scales in ([], 2, "12", [0], [np.nan], range(1, 18))),
+        *({"max_pixels": pixels} for pixels in (0, 100, np.nan, 1e9)),
+        {"max_pixels": 80_000, "flip": True},
+        {"max_pixels": 80_000, "size": "published"},
+    ],
+)
+def test_bad_scales_and_budgets_are_refused(settings, detector):
+    with pytest.raises(es.ArgumentError, match=next(iter(settings))):
+        detector.replace(**settings)
 
 
 def test_inputs_past_the_limits_are_refused(detector):

@@ -104,9 +104,12 @@ void bind_model(py::module_& module) {
 void bind_pipelines(py::module_& module) {
   py::class_<DetectorOptions>(module, "DetectorOptions")
       .def(py::init([](const Model& model, int mode, int width, int height, float min_face,
-                       float score, float nms, int threads) {
+                       double max_pixels, std::vector<double> scales, bool flip, float score,
+                       float nms, int threads) {
         const DetectorOptions options{
-            {SizeMode(mode), width, height, min_face}, {score, nms}, threads};
+            {SizeMode(mode), width, height, min_face, max_pixels, scales, flip},
+            {score, nms},
+            threads};
         options.check(model);
         return options;
       }));

@@ -9,6 +9,7 @@ namespace es {
 namespace {
 
 constexpr double kMaxPassPixels = 64e6;
+constexpr size_t kMaxScales = 16;
 
 int scaled(int length, double scale) { return std::max(1, int(std::lround(length * scale))); }
 
@@ -36,6 +37,34 @@ Pass scaled_pass(const InputSpec& input, const Rect& source, double scale, int b
 
 double fitting_scale(const Rect& source, int width, int height) {
   return std::min(double(width) / source.width, double(height) / source.height);
+}
+
+int least_side(const InputSpec& input) {
+  return round_up(std::max(input.min_side, 1), input.align);
+}
+
+// The largest scale, up to 1, at which the padded input has at most this area.
+double scale_within(const InputSpec& input, const Rect& source, double pixels) {
+  const double ideal = std::sqrt(pixels * source.width / source.height), least = least_side(input);
+  const auto aligned = [&](double side) { return std::floor(side / input.align) * input.align; };
+  double best = 0;
+  for (int step = -2; step <= 2; ++step) {
+    const double width =
+        std::clamp(aligned(ideal) + step * input.align, least, aligned(pixels / least));
+    best = std::max(best, fitting_scale(source, int(width), int(aligned(pixels / width))));
+  }
+  return std::min(best, 1.0);
+}
+
+double main_scale(const Model& model, const Sizing& sizing, const Rect& whole) {
+  const InputSpec& input = model.input;
+  if (input.fixed) return fitting_scale(whole, input.width, input.height);
+  if (sizing.mode == SizeMode::Published) return 1;
+  if (sizing.mode == SizeMode::Given) return fitting_scale(whole, sizing.width, sizing.height);
+  if (sizing.min_face > 0) return model.detector->smallest_face / sizing.min_face;
+  if (sizing.max_pixels > 0) return scale_within(input, whole, sizing.max_pixels);
+  return std::min(1.0,
+                  std::sqrt(model.detector->max_pixels / (double(whole.width) * whole.height)));
 }
 
 // Each coarse pass takes over where faces grow too large for the pass before it.
@@ -68,6 +97,22 @@ void Sizing::check(const InputSpec& input) const {
     throw Error(Fault::Argument, "min_face must be a positive number of pixels");
   if (min_face > 0 && mode != SizeMode::Auto)
     throw Error(Fault::Argument, "min_face sets the size, so it needs size=\"auto\"");
+  if (scales.empty() || scales.size() > kMaxScales ||
+      !std::all_of(scales.begin(), scales.end(), [](double s) { return s >= 0.01 && s <= 16; }))
+    throw Error(Fault::Argument, "scales must be 1 to 16 numbers from 0.01 to 16");
+  if (input.fixed && scales != std::vector<double>{1})
+    throw Error(Fault::Argument, "this network runs at one size only, so it takes no scales");
+  if (max_pixels != 0) {
+    if (min_face > 0 || mode != SizeMode::Auto || flip || scales != std::vector<double>{1})
+      throw Error(
+          Fault::Argument,
+          "max_pixels sets the size of one pass, so it takes no size, min_face, scales or flip");
+    const int64_t side = least_side(input);
+    const int64_t least = input.fixed ? int64_t{input.width} * input.height : side * side;
+    if (!(max_pixels >= double(least) && max_pixels <= kMaxPassPixels))
+      throw Error(Fault::Argument,
+                  "max_pixels must be from " + std::to_string(least) + " to 64000000");
+  }
   if (mode != SizeMode::Given) return;
   if (width < 1 || height < 1 || double(width) * height > kMaxPassPixels)
     throw Error(Fault::Argument, "size must be at least 1x1 and at most 64 megapixels");
@@ -83,23 +128,30 @@ Pass stretched_pass(int image_width, int image_height, int width, int height) {
 void plan_passes(const Model& model, const Sizing& sizing, int width, int height,
                  std::vector<Pass>& passes) {
   const InputSpec& input = model.input;
-  const DetectorSpec& spec = *model.detector;
   const Rect whole{0, 0, width, height};
+  const bool stretched = sizing.mode == SizeMode::Published && input.stretched;
+  const double scale = main_scale(model, sizing, whole);
   passes.clear();
-  if (sizing.mode == SizeMode::Published) {
-    const double scale = input.fixed ? fitting_scale(whole, input.width, input.height) : 1;
-    passes.push_back(input.stretched ? stretched_pass(width, height, input.width, input.height)
-                                     : scaled_pass(input, whole, scale));
-  } else if (sizing.mode == SizeMode::Given) {
-    passes.push_back(scaled_pass(input, whole, fitting_scale(whole, sizing.width, sizing.height)));
-  } else {
-    double scale = sizing.min_face > 0
-                       ? spec.smallest_face / sizing.min_face
-                       : std::min(1.0, std::sqrt(spec.max_pixels / (double(width) * height)));
-    if (input.fixed) scale = fitting_scale(whole, input.width, input.height);
-    passes.push_back(scaled_pass(input, whole, scale));
-    add_coarse_passes(model, whole, scale, passes);
+  for (const double multiple : sizing.scales) {
+    if (!stretched) {
+      passes.push_back(scaled_pass(input, whole, scale * multiple));
+    } else if (multiple == 1) {
+      passes.push_back(stretched_pass(width, height, input.width, input.height));
+    } else {
+      passes.push_back(scaled_pass(input, {0, 0, input.width, input.height}, multiple));
+      passes.back().source = whole;
+    }
   }
+  if (sizing.mode == SizeMode::Auto && sizing.max_pixels == 0) {
+    const double least = *std::min_element(sizing.scales.begin(), sizing.scales.end());
+    add_coarse_passes(model, whole, scale * least, passes);
+  }
+  if (sizing.flip)
+    for (size_t i = 0; i < passes.size(); i += 2) {
+      Pass mirrored = passes[i];
+      mirrored.flipped = true;
+      passes.insert(passes.begin() + ptrdiff_t(i) + 1, mirrored);
+    }
 }
 
 float smallest_face(const Model& model, const std::vector<Pass>& passes) {

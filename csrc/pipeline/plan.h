@@ -12,11 +12,15 @@ struct Sizing {
   SizeMode mode = SizeMode::Auto;
   int width = 0, height = 0;  // for Given
   float min_face = 0;         // for Auto; 0 means that the model's cap applies
+  double max_pixels = 0;      // for Auto: one pass of at most this area, padding included
+  // The main pass runs at each of these multiples of its size.
+  std::vector<double> scales{1};
+  bool flip = false;  // every pass also runs mirrored
 
   void check(const InputSpec&) const;
 };
 
-// Finer passes come first.
+// Coarse passes come last.
 void plan_passes(const Model&, const Sizing&, int width, int height, std::vector<Pass>& passes);
 
 // The smallest face that these passes find, in source pixels.

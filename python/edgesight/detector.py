@@ -47,6 +47,9 @@ class Detector:
         threads: Cores for one frame in `detect`, and frames at once in `detect_batch`.
         size: "auto", "published", or the (width, height) that images are fitted into.
         min_face: The smallest face wanted, in pixels of the image. Larger is faster.
+        max_pixels: A budget: one pass, shrunk until the network's input has at most this area.
+        scales: Multiples of the size at which to look. The results are merged by NMS.
+        flip: Whether to look at the mirror image too.
         score_threshold: The lowest confidence reported. None takes the model's.
         nms_threshold: The overlap above which the weaker box is dropped. None takes the model's.
     """
@@ -61,12 +64,18 @@ class Detector:
         threads: int = 1,
         size: str | tuple[int, int] = "auto",
         min_face: float | None = None,
+        max_pixels: int | None = None,
+        scales: Iterable[float] = (1,),
+        flip: bool = False,
         score_threshold: float | None = None,
         nms_threshold: float | None = None,
     ) -> None:
         self._settings: dict[str, Any] = {
             "size": size,
             "min_face": min_face,
+            "max_pixels": max_pixels,
+            "scales": scales,
+            "flip": flip,
             "score_threshold": score_threshold,
             "nms_threshold": nms_threshold,
         }
@@ -88,13 +97,18 @@ class Detector:
                 ("score_threshold", "nms_threshold"), model.operating_thresholds, strict=True
             )
         )
-        if settings["min_face"] is not None and not settings["min_face"] > 0:
-            raise ArgumentError("min_face must be a positive number of pixels")
+        for name in ("min_face", "max_pixels"):
+            if settings[name] is not None and not settings[name] > 0:
+                raise ArgumentError(f"{name} must be a positive number of pixels")
+        settings["scales"] = _scale_list(settings["scales"])
         options = partial(
             _core.DetectorOptions,
             model,
             *_size_mode(settings["size"]),
             settings["min_face"] or 0,
+            settings["max_pixels"] or 0,
+            settings["scales"],
+            bool(settings["flip"]),
             self.score_threshold,
             self.nms_threshold,
         )
@@ -180,6 +194,13 @@ class Detector:
         frame = to_frame(image, pixel_format)
         detect = partial(self._batch_pipelines.call, _core.Detector.detect, frame, 0, False)
         return measure(self._runtime.model, detect, runs)
+
+
+def _scale_list(scales: Any) -> list[float]:
+    try:
+        return list(dict.fromkeys(float(+scale) for scale in scales))
+    except TypeError:
+        raise ArgumentError(f"scales must be a list of numbers, not {scales!r}") from None
 
 
 def _size_mode(size: Any) -> tuple[int, int, int]:
