@@ -1,0 +1,1 @@
+"""Trains EdgeEar, the ear recogniser."""
