@@ -110,8 +110,9 @@ class ChannelAttention(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         qkv = self.qkv(self.norm(maps)).flatten(1, 2).unflatten(2, (3, HEADS, -1))
-        queries, keys, values = qkv.permute(2, 0, 3, 4, 1)  # batch, head, channel, pixel
-        cosines = functional.normalize(queries, dim=-1) @ functional.normalize(keys, dim=-1).mT
+        queries, keys, values = qkv.permute(2, 0, 3, 4, 1).unbind()  # batch, head, channel, pixel
+        queries, keys = functional.normalize(queries, dim=-1), functional.normalize(keys, dim=-1)
+        cosines = queries @ keys.transpose(2, 3)
         mixed = (cosines * self.temperature).softmax(-1) @ values
         result: Tensor = self.project(mixed.permute(0, 3, 1, 2).reshape(maps.shape)) * self.scale
         return result
