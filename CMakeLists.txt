@@ -33,8 +33,10 @@ add_library(edgesight_core STATIC
   csrc/engine/packing.cpp
   csrc/engine/program.cpp
   csrc/engine/thread_pool.cpp
+  csrc/pipeline/crop.cpp
   csrc/pipeline/decode.cpp
   csrc/pipeline/detector.cpp
+  csrc/pipeline/embedder.cpp
   csrc/pipeline/evaluator.cpp
   csrc/pipeline/image.cpp
   csrc/pipeline/model.cpp

@@ -4,6 +4,7 @@
 #include "bindings/frames.h"
 #include "engine/dispatch.h"
 #include "pipeline/detector.h"
+#include "pipeline/embedder.h"
 #include "pipeline/evaluator.h"
 
 namespace es::bindings {
@@ -37,6 +38,13 @@ py::tuple detect(Detector& detector, const py::tuple& frame, int rotation, bool 
       to_array<float>(reinterpret_cast<const float*>(faces.boxes.data()), {count, 4}),
       to_array<float>(faces.scores.data(), {count}), landmarks,
       to_array<int32_t>(faces.classes.data(), {count}));
+}
+
+py::array embed(Embedder& embedder, const py::tuple& frame, int rotation, bool mirror,
+                Profile* profile) {
+  const Image image = view_frame(frame, rotation, mirror);
+  const auto& values = without_gil([&]() -> auto& { return embedder.embed(image, profile); });
+  return to_array<float>(values.data(), {py::ssize_t(values.size())});
 }
 
 py::tuple plan(const Model& model, const DetectorOptions& options, int width, int height) {
@@ -94,11 +102,24 @@ void bind_model(py::module_& module) {
       .def_property_readonly("isa", [](const Model& model) { return model.kernels.name; })
       .def_property_readonly("operating_thresholds", thresholds(&DetectorSpec::operating))
       .def_property_readonly("evaluation_thresholds", thresholds(&DetectorSpec::evaluation))
+      .def_property_readonly("kind",
+                             [](const Model& model) { return model.embedding ? "ear" : "face"; })
+      .def_property_readonly("embedding",
+                             [](const Model& model) {
+                               const EmbeddingSpec& spec = model.embedding.value();
+                               return py::make_tuple(spec.length, py::bytes(spec.weights_id),
+                                                     spec.false_match_curve);
+                             })
       .def("layers", &describe_layers)
       .def("plan", &plan)
       .def("burn", [](const Model& model, int type, int rounds) {
         return model.kernels.burn(Type(type), rounds);
       });
+}
+
+template <class Pipeline>
+std::unique_ptr<Pipeline> create(std::shared_ptr<Model> model, int threads, py::object infer) {
+  return std::make_unique<Pipeline>(model, threads, PythonNetwork::unless_none(*model, infer));
 }
 
 void bind_pipelines(py::module_& module) {
@@ -131,11 +152,9 @@ void bind_pipelines(py::module_& module) {
                                               PythonNetwork::unless_none(*model, infer));
           }))
       .def("detect", &detect);
+  py::class_<Embedder>(module, "Embedder").def(py::init(&create<Embedder>)).def("embed", &embed);
   py::class_<Evaluator>(module, "Evaluator")
-      .def(py::init([](std::shared_ptr<Model> model, int threads, py::object infer) {
-        return std::make_unique<Evaluator>(model, threads,
-                                           PythonNetwork::unless_none(*model, infer));
-      }))
+      .def(py::init(&create<Evaluator>))
       .def("run", &evaluate);
 }
 

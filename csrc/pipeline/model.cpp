@@ -71,6 +71,20 @@ DetectorSpec read_detector(Reader reader, int class_count) {
   return spec;
 }
 
+EmbeddingSpec read_embedding(Reader reader, const InputSpec& input) {
+  expect(input.fixed && std::min(input.width, input.height) >= 32 &&
+             std::max(input.width, input.height) <= 1024,
+         "input size");
+  EmbeddingSpec spec{reader.integer(2, 4096, "embedding length"), std::string(reader.take(32)), {}};
+  std::pair<double, double> last{1, -1};
+  for (int points = reader.integer(1, 64, "curve length"); points--;) {
+    const double rate = reader.scalar<double>(), score = reader.scalar<double>();
+    expect(rate > 0 && rate < last.first && score >= last.second && score <= 1, "curve");
+    spec.false_match_curve.push_back(last = {rate, score});
+  }
+  return spec;
+}
+
 }  // namespace
 
 Model::Model(std::string_view bytes, Precision wanted) : kernels(selected_kernels()) {
@@ -83,6 +97,8 @@ Model::Model(std::string_view bytes, Precision wanted) : kernels(selected_kernel
   if (bundle.has("DETC")) {
     expect(!classes.empty(), "class count");
     detector = read_detector(bundle.section("DETC"), int(classes.size()));
+  } else if (bundle.has("EMBD")) {
+    embedding = read_embedding(bundle.section("EMBD"), input);
   }
 
   if (wanted == Precision::Auto) {

@@ -55,6 +55,13 @@ struct DetectorSpec {
   std::vector<Level> levels;
 };
 
+struct EmbeddingSpec {
+  int length;
+  std::string weights_id;  // the 32 bytes of the ONNX file's SHA-256
+  // Rates, falling, each with the score that strangers exceed at that rate.
+  std::vector<std::pair<double, double>> false_match_curve;
+};
+
 struct Model {
   // A bundle made for another back end has no program.
   Model(std::string_view bundle, Precision);
@@ -64,6 +71,7 @@ struct Model {
   std::vector<std::string> classes;
   InputSpec input;
   std::optional<DetectorSpec> detector;
+  std::optional<EmbeddingSpec> embedding;
   std::optional<Program> program;
   Precision precision = Precision::Fp32;
 };

@@ -34,6 +34,8 @@ class Model:
     classes: list[str]
     precision: int
     isa: str
+    kind: str
+    embedding: tuple[int, bytes, list[tuple[float, float]]]
     operating_thresholds: tuple[float, float]
     evaluation_thresholds: tuple[float, float]
     def __init__(self, bundle: bytes, precision: int, /) -> None: ...
@@ -71,6 +73,12 @@ class Detector:
     def detect(
         self, frame: Frame, rotation: int, mirror: bool, profile: Profile | None, /
     ) -> tuple[_Floats, _Floats, _Floats | None, NDArray[np.int32]]: ...
+
+class Embedder:
+    def __init__(self, model: Model, threads: int, infer: _Infer | None, /) -> None: ...
+    def embed(
+        self, frame: Frame, rotation: int, mirror: bool, profile: Profile | None, /
+    ) -> _Floats: ...
 
 class Evaluator:
     def __init__(self, model: Model, threads: int, infer: _Infer | None, /) -> None: ...

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -55,6 +56,13 @@ class Frame(NamedTuple):
     third: Pixels
     colour: int
     wide_bits: int
+
+
+def is_batch(images: object) -> TypeGuard[Iterable[ImageLike]]:
+    """An array is one image, unless it is a stack of them with four axes."""
+    if hasattr(images, "shape") or isinstance(images, (str, bytes, bytearray)):
+        return isinstance(images, np.ndarray) and images.ndim == 4
+    return isinstance(images, Iterable)
 
 
 def to_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | None = None) -> Frame:

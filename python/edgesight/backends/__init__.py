@@ -1,7 +1,7 @@
 """Loads a model for one back end.
 
-A back end is a module with `load(source, device, precision, threads)`, which returns the native
-description of the model and, unless the native engine runs it, a function that does.
+A back end is a module with `load(source, device, precision, threads, kind)`, which returns the
+native description of the model and, unless the native engine runs it, a function that does.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from edgesight.errors import ArgumentError, check_choice
+from edgesight.errors import ArgumentError, ModelError, check_choice
 
 if TYPE_CHECKING:
     import numpy as np
@@ -26,6 +26,8 @@ BACKENDS = ("native", "onnxruntime")
 DEVICES = ("cpu", "cuda", "tensorrt")
 PRECISIONS = ("auto", "fp32", "int8")
 BUNDLE_SUFFIX = ".esb"
+_KINDS = {"face": "a face detector", "ear": "an ear model"}
+_USES = {"face": "Detector and `edgesight detect`", "ear": "EarRecognizer and `edgesight ear`"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Runtime:
     threads: int
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load, (self.source, self.backend, self.device, self.precision, self.threads)
+        options = (self.backend, self.device, self.precision, self.threads, self.model.kind)
+        return load, (self.source, *options)
 
 
 def is_path(source: str) -> bool:
@@ -53,8 +56,31 @@ def is_bundle(source: str | bytes) -> bool:
     )
 
 
+def kind_of(source: str | bytes) -> str:
+    """Whether a name, a manifest or a bundle is for a "face" or an "ear". Nothing is compiled."""
+    if is_bundle(source):
+        from edgesight.backends import native
+
+        return native.open_model(source, "auto").kind
+    from edgesight.zoo.catalog import find_manifest
+
+    return find_manifest(str(source)).kind
+
+
+def check_kind(name: str, found: str, wanted: str) -> None:
+    if found != wanted:
+        raise ModelError(
+            f"{name} is {_KINDS[found]}, not {_KINDS[wanted]}; it is for {_USES[found]}"
+        )
+
+
 def load(
-    model: str | os.PathLike[str] | bytes, backend: str, device: str, precision: str, threads: int
+    model: str | os.PathLike[str] | bytes,
+    backend: str,
+    device: str,
+    precision: str,
+    threads: int,
+    kind: str = "face",
 ) -> Runtime:
     check_choice("backend", backend, BACKENDS)
     check_choice("device", device, DEVICES)
@@ -69,5 +95,5 @@ def load(
     else:
         source = os.path.abspath(model)  # noqa: PTH100 - pathlib is slow to import
     module = importlib.import_module(f"{__name__}.{backend}")
-    described, infer = module.load(source, device, precision, threads)
+    described, infer = module.load(source, device, precision, threads, kind)
     return Runtime(described, infer, source, backend, device, precision, threads)

@@ -1,4 +1,4 @@
-"""Runs a model's convolutions in onnxruntime, between the native preparation and decoding."""
+"""Runs a model's network in onnxruntime, between the native preparation and decoding."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgesight import _core
-from edgesight.backends import is_bundle
-from edgesight.compiler.bundle import write_bundle
+from edgesight.backends import check_kind, is_bundle
+from edgesight.compiler.bundle import write_bundle, write_ear_bundle
+from edgesight.compiler.ear_source import EarSource
 from edgesight.compiler.source import open_source
 from edgesight.errors import ArgumentError, DeviceError, ModelError, import_optional
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.manifest import EarManifest
 
 if TYPE_CHECKING:
     from edgesight.backends import Infer
@@ -30,7 +32,7 @@ def import_onnxruntime() -> Any:
 
 
 def load(
-    source: str | bytes, device: str, precision: str, threads: int
+    source: str | bytes, device: str, precision: str, threads: int, kind: str
 ) -> tuple[_core.Model, Infer]:
     if precision == "int8":
         raise ArgumentError("onnxruntime runs a file as it is; int8 needs the native back end")
@@ -43,7 +45,9 @@ def load(
             f"device {device} needs {provider}, which this build of onnxruntime lacks; "
             "install onnxruntime-gpu in its place"
         )
-    network = open_source(find_manifest(source))
+    manifest = find_manifest(source)
+    check_kind(manifest.name, manifest.kind, kind)
+    network = EarSource(manifest) if isinstance(manifest, EarManifest) else open_source(manifest)
     session = _open_session(runtime, network.body.SerializeToString(), device, threads, source)
 
     def infer(planes: Any) -> Any:
@@ -54,6 +58,9 @@ def load(
 
     width, height = network.probe_size
     maps = infer(np.zeros((1, 3, height, width), np.float32))
+    if isinstance(network, EarSource):
+        described = write_ear_bundle(network, network.embedding_length(maps[0].shape))
+        return _core.Model(described, 0), lambda planes: [infer(planes)[0].reshape(1, -1, 1, 1)]
     heads = network.find_heads([output.shape for output in maps])
     return _core.Model(write_bundle(network, heads), 0), infer
 

@@ -29,15 +29,15 @@ def models(context: click.Context) -> None:
 @json_option
 def list_models(as_json: bool) -> None:
     """Show the known models, and whether their weights are on this machine."""
-    header, rows = ("name", "weights", "licence", "description"), []
+    header, rows = ("name", "kind", "weights", "licence", "description"), []
     for name, path in manifest_paths().items():
         try:
             manifest = read_manifest(path)
         except ModelError as error:
-            rows.append((name, "broken", "", str(error)))
+            rows.append((name, "", "broken", "", str(error)))
             continue
         state = "here" if local_path(manifest) else "missing"
-        rows.append((name, state, manifest.weights.licence, manifest.description))
+        rows.append((name, manifest.kind, state, manifest.weights.licence, manifest.description))
     records = [dict(zip(header, row, strict=True)) for row in rows]
     click.echo(json.dumps(records) if as_json else format_table(header, rows))
 
@@ -50,7 +50,11 @@ def get(names: tuple[str, ...], everything: bool) -> None:
     if not names and not everything:
         raise click.UsageError("name a model, or pass --all")
     for name in manifest_paths() if everything else names:
-        click.echo(printable(read_weights(find_manifest(name))[0]))
+        manifest = find_manifest(name)
+        if everything and not manifest.weights.url and not local_path(manifest):
+            click.echo(f"skipping {printable(name)}: it has no download", err=True)
+        else:
+            click.echo(printable(read_weights(manifest)[0]))
 
 
 @models.command()

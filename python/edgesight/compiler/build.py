@@ -20,7 +20,7 @@ from edgesight.compiler.schedule import schedule
 from edgesight.compiler.source import Source, naming, open_source
 from edgesight.compiler.widths import assign_widths
 from edgesight.errors import ModelError
-from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.manifest import AnyManifest, Manifest
 from edgesight.zoo.weights import read_weights
 
 
@@ -96,10 +96,10 @@ def _with_graphs_own(manifest: Manifest, imported: Importer) -> Normalization:
     return Normalization(mean.tolist(), std.tolist())
 
 
-def stated_ranges(manifest: Manifest) -> Ranges | None:
+def stated_ranges(manifest: AnyManifest) -> Ranges | None:
     name = manifest.weights.ranges
     return read_ranges(manifest.path.parent / name) if name else None
 
 
-def compile_bundle(manifest: Manifest) -> bytes:
+def compile_bundle(manifest: AnyManifest) -> bytes:
     return Network(open_source(manifest)).bundle(stated_ranges(manifest))

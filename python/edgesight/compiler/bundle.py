@@ -12,12 +12,12 @@ from edgesight.compiler import wire
 from edgesight.compiler.tail import SQUASHES
 
 if TYPE_CHECKING:
+    from edgesight.compiler.ear_source import EarSource
     from edgesight.compiler.heads import Heads
     from edgesight.compiler.source import Source
-    from edgesight.zoo.manifest import Manifest
+    from edgesight.zoo.manifest import AnyManifest, Manifest
 
 MAGIC = b"\x89ESB\r\n\x1a\n"
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,16 @@ class Normalization:
     std: Sequence[float]
 
 
-def stated_normalization(manifest: Manifest) -> Normalization:
+def stated_normalization(manifest: AnyManifest) -> Normalization:
     return Normalization(
         manifest.input.bgr(manifest.input.mean), manifest.input.bgr(manifest.input.std)
     )
 
 
-def seal(sections: dict[bytes, bytes]) -> bytes:
+def seal(sections: dict[bytes, bytes], version: int) -> bytes:
+    """`version` is the oldest that will do, so that older releases open what they can."""
     body = b"".join(tag + wire.blob(content) for tag, content in sections.items())
-    return MAGIC + struct.pack("<III", VERSION, len(body), zlib.crc32(body)) + body
+    return MAGIC + struct.pack("<III", version, len(body), zlib.crc32(body)) + body
 
 
 def write_bundle(
@@ -45,19 +46,39 @@ def write_bundle(
     programs: dict[bytes, bytes] | None = None,
     normalization: Normalization | None = None,
 ) -> bytes:
+    sections = _common_sections(source, heads.classes if heads else [], normalization)
+    if heads:
+        sections[b"DETC"] = _detector_section(source.manifest, heads)
+    return seal(sections | (programs or {}), 1)
+
+
+def write_ear_bundle(
+    source: EarSource,
+    length: int,
+    programs: dict[bytes, bytes] | None = None,
+    normalization: Normalization | None = None,
+) -> bytes:
+    sections = _common_sections(source, [], normalization)
+    curve = source.manifest.embedding.false_match_curve
+    points = b"".join(struct.pack("<dd", *point) for point in curve)
+    sections[b"EMBD"] = (
+        wire.integers(length) + source.weights_id + wire.integers(len(curve)) + points
+    )
+    return seal(sections | (programs or {}), 2)
+
+
+def _common_sections(
+    source: Source | EarSource, classes: Sequence[str], normalization: Normalization | None
+) -> dict[bytes, bytes]:
     manifest = source.manifest
-    classes = heads.classes if heads else []
     names = [wire.blob(name.encode(errors="replace")) for name in (manifest.name, *classes)]
-    sections = {
+    return {
         b"NAME": b"".join([names[0], wire.integers(len(classes)), *names[1:]]),
         b"INPT": _input_section(source, normalization or stated_normalization(manifest)),
     }
-    if heads:
-        sections[b"DETC"] = _detector_section(manifest, heads)
-    return seal(sections | (programs or {}))
 
 
-def _input_section(source: Source, normalization: Normalization) -> bytes:
+def _input_section(source: Source | EarSource, normalization: Normalization) -> bytes:
     stated = source.manifest.input
     pairs = zip(normalization.mean, normalization.std, strict=True)
     return wire.reals(*(value for pair in pairs for value in pair)) + wire.integers(

@@ -7,17 +7,18 @@ from contextlib import contextmanager
 
 import onnx
 
+from edgesight.backends import check_kind
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.heads import Heads, find_heads, parse_selector
 from edgesight.compiler.tail import Tail
 from edgesight.errors import ModelError
 from edgesight.zoo.faceboxes import faceboxes_graph
-from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.manifest import AnyManifest, Manifest
 from edgesight.zoo.weights import read_weights
 
 
 @contextmanager
-def naming(manifest: Manifest) -> Iterator[None]:
+def naming(manifest: AnyManifest) -> Iterator[None]:
     """Says which model an error is about."""
     try:
         yield
@@ -25,7 +26,7 @@ def naming(manifest: Manifest) -> Iterator[None]:
         raise ModelError(f"{manifest.name} ({manifest.weights.file}): {error}") from error
 
 
-def read_onnx(manifest: Manifest) -> onnx.ModelProto:
+def read_onnx(manifest: AnyManifest) -> onnx.ModelProto:
     path, content = read_weights(manifest)
     if manifest.weights.format == "onnx":
         return onnx_graph.parse_onnx(content, path)
@@ -58,7 +59,9 @@ class Source:
             return find_heads(self.manifest, origins, shapes, self.probe_size)
 
 
-def open_source(manifest: Manifest) -> Source:
+def open_source(manifest: AnyManifest) -> Source:
+    check_kind(manifest.name, manifest.kind, "face")
+    assert isinstance(manifest, Manifest)
     model = read_onnx(manifest)
     with naming(manifest):
         return Source(manifest, model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from pathlib import Path
 
@@ -34,10 +35,12 @@ def add_manifest(path: Path, backend: str, replace: bool) -> str:
         raise ModelError(f"{path}: rename it; a model's name has only letters, digits, _ and -")
     if taken := manifest_paths().get(name):
         if taken.parent != folder:
+            if dataclasses.replace(manifest, path=taken) == read_manifest(taken):  # a mere copy
+                return add_weights(read_weights(manifest)[0])
             raise ModelError(f"{name} is a model of the zoo; rename {path}")
         if not replace:
             raise ModelError(f"{name} was added before; pass --replace to overwrite it")
-    backends.load(path, backend, "cpu", "auto", 1)
+    backends.load(path, backend, "cpu", "auto", 1, manifest.kind)
 
     files = {manifest.weights.file: read_weights(manifest)[1]}
     if ranges := manifest.weights.ranges:

@@ -9,11 +9,11 @@ from pathlib import Path
 from edgesight.errors import DeviceError, ModelError
 from edgesight.files import write_whole
 from edgesight.zoo.folders import cache_folder
-from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.manifest import AnyManifest
 from edgesight.zoo.weights import read_weights
 
 
-def _fingerprint(manifest: Manifest) -> bytes:
+def _fingerprint(manifest: AnyManifest) -> bytes:
     """Covers all that goes into a bundle, the compiler included."""
     package = Path(__file__).parents[1]
     files = [manifest.path, package / "anchors.py"]
@@ -29,7 +29,7 @@ def _fingerprint(manifest: Manifest) -> bytes:
     return digest.digest()
 
 
-def cached_bundle(manifest: Manifest) -> bytes:
+def cached_bundle(manifest: AnyManifest) -> bytes:
     fingerprint = _fingerprint(manifest)
     origin = hashlib.sha256(bytes(manifest.path.absolute())).hexdigest()[:12]
     path = cache_folder() / "bundles" / f"{manifest.name}-{origin}"

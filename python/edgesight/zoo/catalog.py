@@ -7,7 +7,7 @@ from pathlib import Path
 from edgesight.backends import is_path
 from edgesight.errors import ModelError
 from edgesight.zoo.folders import added_models_folder, zoo_folder
-from edgesight.zoo.manifest import Manifest, read_manifest
+from edgesight.zoo.manifest import AnyManifest, read_manifest
 
 
 def manifest_paths() -> dict[str, Path]:
@@ -19,7 +19,7 @@ def manifest_paths() -> dict[str, Path]:
         return zoo
 
 
-def find_manifest(model: str) -> Manifest:
+def find_manifest(model: str) -> AnyManifest:
     if model.lower().endswith(".toml"):
         return read_manifest(Path(model))
     if is_path(model):

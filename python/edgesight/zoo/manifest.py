@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -148,6 +149,21 @@ class Faces:
 
 
 @dataclass(frozen=True)
+class Embedding:
+    output: str
+    false_match_curve: list[tuple[float, float]]
+
+    def __post_init__(self) -> None:
+        points = [(1, -1), *self.false_match_curve, (0, 1)]
+        _need(
+            len(self.false_match_curve) <= 64
+            and all(a[0] > b[0] and a[1] <= b[1] for a, b in pairwise(points)),
+            "embedding.false_match_curve needs at most 64 [rate, score] pairs: rates between 1 "
+            "and 0, falling, and scores from -1 to 1 that never fall",
+        )
+
+
+@dataclass(frozen=True)
 class Description:
     weights: Weights
     input: Input
@@ -159,7 +175,15 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Manifest(Description):
+class EarDescription:
+    weights: Weights
+    input: Input
+    embedding: Embedding
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class _Stored:
     path: Path = Path()
 
     @property
@@ -167,13 +191,28 @@ class Manifest(Description):
         return self.path.stem
 
 
-def read_manifest(path: Path) -> Manifest:
+@dataclass(frozen=True)
+class Manifest(_Stored, Description):
+    kind = "face"
+
+
+@dataclass(frozen=True)
+class EarManifest(_Stored, EarDescription):
+    kind = "ear"
+
+
+AnyManifest = Manifest | EarManifest
+
+
+def read_manifest(path: Path) -> AnyManifest:
     try:
-        described = read_table(Description, tomllib.loads(path.read_text("utf-8-sig")))
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        if "embedding" in table:
+            return EarManifest(**vars(read_table(EarDescription, table)), path=path)
+        return Manifest(**vars(read_table(Description, table)), path=path)
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise ModelError(f"{path}: a manifest must be saved as UTF-8") from error
     except (tomllib.TOMLDecodeError, FieldError) as error:
         raise ModelError(f"{path}: {error}") from error
-    return Manifest(**vars(described), path=path)

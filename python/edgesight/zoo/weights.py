@@ -9,15 +9,17 @@ from pathlib import Path
 
 from edgesight.errors import ModelError
 from edgesight.zoo.damage import describe_damage
-from edgesight.zoo.folders import cache_folder
-from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.folders import added_models_folder, cache_folder, zoo_folder
+from edgesight.zoo.manifest import AnyManifest
 
 
-def cached_path(manifest: Manifest) -> Path:
-    return cache_folder() / "weights" / manifest.name / Path(manifest.weights.file).name
+def cached_path(manifest: AnyManifest) -> Path:
+    """Weights that cannot be downloaded again are kept out of the cache, which users may empty."""
+    folder = cache_folder() / "weights" if manifest.weights.url else added_models_folder()
+    return folder / manifest.name / Path(manifest.weights.file).name
 
 
-def local_path(manifest: Manifest) -> Path | None:
+def local_path(manifest: AnyManifest) -> Path | None:
     """Where the weights lie on this machine, unchecked."""
     places = [manifest.path.parent / manifest.weights.file]
     if manifest.weights.sha256:  # without a hash, a file of that name could be any model
@@ -28,7 +30,7 @@ def local_path(manifest: Manifest) -> Path | None:
     return next((path for path in places if os.path.isfile(path)), None)  # noqa: PTH113
 
 
-def read_weights(manifest: Manifest) -> tuple[Path, bytes]:
+def read_weights(manifest: AnyManifest) -> tuple[Path, bytes]:
     path = local_path(manifest)
     if path is not None:
         try:
@@ -40,11 +42,11 @@ def read_weights(manifest: Manifest) -> tuple[Path, bytes]:
     return path, _read_checked(path, manifest)
 
 
-def matches(manifest: Manifest, content: bytes) -> bool:
+def matches(manifest: AnyManifest, content: bytes) -> bool:
     return hashlib.sha256(content).hexdigest() == (manifest.weights.sha256 or "").lower()
 
 
-def _read_checked(path: Path, manifest: Manifest) -> bytes:
+def _read_checked(path: Path, manifest: AnyManifest) -> bytes:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -59,8 +61,14 @@ def _read_checked(path: Path, manifest: Manifest) -> bytes:
     return content
 
 
-def _download(manifest: Manifest, replaces_damaged: bool) -> Path:
+def _download(manifest: AnyManifest, replaces_damaged: bool) -> Path:
     weights, target = manifest.weights, cached_path(manifest)
+    if not weights.url and manifest.kind == "ear" and manifest.path.parent == zoo_folder():
+        raise ModelError(
+            f"{manifest.name}: its weights do not come with the package, because of their licence. "
+            f"Take models/{weights.file} from edgesight's source and run `edgesight models add "
+            f"{weights.file}`, or train your own with `edgesight train ear DIR`"
+        )
     if not weights.url:
         raise ModelError(
             f"{manifest.name}: its weights, {weights.file}, are not beside {manifest.path}, "

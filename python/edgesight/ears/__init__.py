@@ -1,0 +1,1 @@
+"""Recognising people by their ears."""

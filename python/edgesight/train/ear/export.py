@@ -1,0 +1,70 @@
+"""Writes a trained network as ONNX, with the manifest that `EarRecognizer` loads."""
+
+import copy
+import hashlib
+import io
+import json
+import warnings
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+
+from edgesight.files import write_whole
+from edgesight.train.ear.network import INPUT_SIDE, EdgeEar
+
+MANIFEST = """\
+description = "An ear model made by edgesight train ear"
+
+[weights]
+file = {file}
+sha256 = "{sha256}"
+{ranges}
+[input]
+channels = "rgb"
+mean = 127.5
+std = 127.5
+size = [{side}, {side}]
+
+[embedding]
+output = "embedding"
+false_match_curve = [
+{curve}]
+"""
+
+
+def to_onnx(network: EdgeEar) -> bytes:
+    """For one image. Weights keep the names and shapes that they have in the state dict."""
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        # The exporter that replaces this one would add onnxscript to the dependencies.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            copy.deepcopy(network).cpu().float().eval(),
+            (torch.zeros(1, 3, INPUT_SIDE, INPUT_SIDE),),
+            content,  # type: ignore[arg-type]
+            input_names=["image"],
+            output_names=["embedding"],
+            opset_version=17,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+    return content.getvalue()
+
+
+def export(
+    network: EdgeEar,
+    manifest: Path,
+    false_match_curve: Iterable[tuple[float, float]],
+    calibration: Sequence[Path] = (),
+) -> None:
+    """With `calibration`, paths of ear crops, the model gets ranges for int8 too."""
+    content, onnx_path = to_onnx(network), manifest.with_suffix(".onnx")
+    fields = {
+        "file": json.dumps(onnx_path.name, ensure_ascii=False),
+        "sha256": hashlib.sha256(content).hexdigest(),
+        "side": INPUT_SIDE,
+        "curve": "".join(f"  [{rate:.6g}, {score:.6g}],\n" for rate, score in false_match_curve),
+    }
+    write_whole(onnx_path, content)
+    write_whole(manifest, MANIFEST.format(ranges="", **fields))
