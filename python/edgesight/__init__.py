@@ -4,6 +4,7 @@ from edgesight import _core, ops
 from edgesight._core import instruction_sets
 from edgesight.detections import Detections, Face
 from edgesight.detector import Detector
+from edgesight.ears.recognizer import EarRecognizer
 from edgesight.errors import ArgumentError, DeviceError, EdgesightError, ImageError, ModelError
 from edgesight.frames import Planes
 
@@ -13,6 +14,7 @@ __all__ = [
     "Detections",
     "Detector",
     "DeviceError",
+    "EarRecognizer",
     "EdgesightError",
     "Face",
     "ImageError",
