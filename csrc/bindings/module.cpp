@@ -26,10 +26,9 @@ void translate(std::exception_ptr thrown) {
   }
 }
 
-py::tuple detect(Detector& detector, const py::tuple& frame, int rotation, bool mirror,
-                 Profile* profile) {
-  const Image image = view_frame(frame, rotation, mirror);
-  const Faces& faces = without_gil([&]() -> auto& { return detector.detect(image, profile); });
+template <class Find>
+py::tuple faces_from(const Detector& detector, Find&& find) {
+  const Faces& faces = without_gil(find);
   const py::ssize_t count = py::ssize_t(faces.size());
   const py::ssize_t points = detector.model().detector->landmark_count;
   py::object landmarks = py::none();
@@ -38,6 +37,16 @@ py::tuple detect(Detector& detector, const py::tuple& frame, int rotation, bool 
       to_array<float>(reinterpret_cast<const float*>(faces.boxes.data()), {count, 4}),
       to_array<float>(faces.scores.data(), {count}), landmarks,
       to_array<int32_t>(faces.classes.data(), {count}));
+}
+
+py::tuple detect(Detector& detector, const py::tuple& frame, int rotation, bool mirror,
+                 Profile* profile) {
+  const Image image = view_frame(frame, rotation, mirror);
+  return faces_from(detector, [&]() -> auto& { return detector.detect(image, profile); });
+}
+
+py::tuple merge(Detector& detector, const std::vector<size_t>& left_out) {
+  return faces_from(detector, [&]() -> auto& { return detector.merge(left_out); });
 }
 
 py::array embed(Embedder& embedder, const py::tuple& frame, int rotation, bool mirror,
@@ -151,7 +160,8 @@ void bind_pipelines(py::module_& module) {
             return std::make_unique<Detector>(model, options,
                                               PythonNetwork::unless_none(*model, infer));
           }))
-      .def("detect", &detect);
+      .def("detect", &detect)
+      .def("merge", &merge);
   py::class_<Embedder>(module, "Embedder").def(py::init(&create<Embedder>)).def("embed", &embed);
   py::class_<Evaluator>(module, "Evaluator")
       .def(py::init(&create<Evaluator>))

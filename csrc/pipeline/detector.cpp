@@ -45,7 +45,10 @@ const Faces& Detector::detect(const Image& image, Profile* profile) {
   network_->record_costs(profile ? &profile->layers : nullptr);
   plan_passes(*model_, options_.sizing, image.width, image.height, passes_);
   candidates_.clear();
-  size_t first_coarse = 0;
+  starts_.assign(1, 0);
+  first_coarse_ = 0;
+  width_ = float(image.width);
+  height_ = float(image.height);
   for (const Pass& pass : passes_) {
     const std::vector<OutputMap>* maps = nullptr;
     {
@@ -64,19 +67,19 @@ const Faces& Detector::detect(const Image& image, Profile* profile) {
       profile->network += deferred;
       profile->decoding -= deferred;
     }
-    if (pass.keeps_from == 0) first_coarse = candidates_.size();
+    starts_.push_back(candidates_.size());
+    if (pass.keeps_from == 0) first_coarse_ = candidates_.size();
   }
   const Stopwatch stopwatch(profile ? &profile->nms : nullptr);
-  merge(image, first_coarse);
-  return faces_;
+  return merge({});
 }
 
 // A finer pass sees only a part of a huge face, and often takes that for a face. A much smaller
 // box is kept: it may be someone in front of a poster.
-void Detector::drop_fragments(size_t first_coarse) {
+void Detector::drop_fragments() {
   const Box* boxes = candidates_.boxes.data();
-  float* scores = candidates_.scores.data();
-  const size_t count = candidates_.size();
+  float* scores = scores_.data();
+  const size_t count = candidates_.size(), first_coarse = first_coarse_;
   for (const int32_t kept :
        nms_.run({boxes + first_coarse, scores + first_coarse, nullptr, count - first_coarse},
                 options_.thresholds.nms, 0)) {
@@ -91,20 +94,21 @@ void Detector::drop_fragments(size_t first_coarse) {
   }
 }
 
-void Detector::merge(const Image& image, size_t first_coarse) {
-  if (first_coarse < candidates_.size() && options_.thresholds.nms < 1)
-    drop_fragments(first_coarse);
+const Faces& Detector::merge(const std::vector<size_t>& left_out) {
+  scores_ = candidates_.scores;
+  for (const size_t pass : left_out)
+    std::fill(scores_.data() + starts_.at(pass), scores_.data() + starts_.at(pass + 1), -1.0f);
+  if (first_coarse_ < candidates_.size() && options_.thresholds.nms < 1) drop_fragments();
   const auto& kept =
-      nms_.run({candidates_.boxes.data(), candidates_.scores.data(), nullptr, candidates_.size()},
+      nms_.run({candidates_.boxes.data(), scores_.data(), nullptr, candidates_.size()},
                options_.thresholds.nms, 0);
   const size_t values = 2 * size_t(model_->detector->landmark_count);
-  const float width = float(image.width), height = float(image.height);
   faces_.clear();
   for (const int32_t kept_index : kept) {
     const size_t index = size_t(kept_index);
     const Box& box = candidates_.boxes[index];
-    const Box inside{std::max(box.x1, 0.0f), std::max(box.y1, 0.0f), std::min(box.x2, width),
-                     std::min(box.y2, height)};
+    const Box inside{std::max(box.x1, 0.0f), std::max(box.y1, 0.0f), std::min(box.x2, width_),
+                     std::min(box.y2, height_)};
     if (inside.x2 - inside.x1 < 1 || inside.y2 - inside.y1 < 1) continue;
     faces_.boxes.push_back(inside);
     faces_.scores.push_back(candidates_.scores[index]);
@@ -112,6 +116,7 @@ void Detector::merge(const Image& image, size_t first_coarse) {
     const float* landmarks = candidates_.landmarks.data() + index * values;
     faces_.landmarks.insert(faces_.landmarks.end(), landmarks, landmarks + values);
   }
+  return faces_;
 }
 
 }  // namespace es

@@ -32,11 +32,12 @@ class Detector {
 
   // The faces are valid until the next call.
   const Faces& detect(const Image&, Profile* = nullptr);
+  // The last image's faces again, as if these passes of its plan had not run.
+  const Faces& merge(const std::vector<size_t>& left_out);
   const Model& model() const { return *model_; }
 
  private:
-  void drop_fragments(size_t first_coarse);
-  void merge(const Image&, size_t first_coarse);
+  void drop_fragments();
 
   std::shared_ptr<const Model> model_;
   DetectorOptions options_;
@@ -46,6 +47,10 @@ class Detector {
   HardNms nms_;
   std::vector<Pass> passes_;
   Faces candidates_, faces_;
+  std::vector<size_t> starts_;  // of each pass's candidates, and the end of the last
+  std::vector<float> scores_;   // the candidates', or -1 for those that are out of the merge
+  size_t first_coarse_ = 0;
+  float width_ = 0, height_ = 0;
 };
 
 }  // namespace es

@@ -73,6 +73,9 @@ class Detector:
     def detect(
         self, frame: Frame, rotation: int, mirror: bool, profile: Profile | None, /
     ) -> tuple[_Floats, _Floats, _Floats | None, NDArray[np.int32]]: ...
+    def merge(
+        self, left_out: Sequence[int], /
+    ) -> tuple[_Floats, _Floats, _Floats | None, NDArray[np.int32]]: ...
 
 class Embedder:
     def __init__(self, model: Model, threads: int, infer: _Infer | None, /) -> None: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -181,6 +181,17 @@ class Detector:
             return Detections(*found)
 
         return list(map_in_order(detect_one, images, self.threads))
+
+    def detect_without(
+        self, image: ImageLike, omissions: Iterable[Sequence[int]], pixel_format: str = "bgr"
+    ) -> list[Detections]:
+        """The faces without each list of the plan's passes, then with all. Each pass runs once."""
+
+        def run(pipeline: _core.Detector) -> list[Detections]:
+            whole = pipeline.detect(to_frame(image, pixel_format), 0, False, None)
+            return [Detections(*found) for found in (*map(pipeline.merge, omissions), whole)]
+
+        return self._pipelines.call(run)
 
     def plan(self, width: int, height: int) -> Plan:
         """The passes that an image of this size takes, and the smallest face that they find."""

@@ -172,6 +172,7 @@ class Description:
     thresholds: Thresholds = Thresholds()
     faces: Faces = Faces()
     description: str = ""
+    published_ap: tuple[float, float, float] | None = None
 
 
 @dataclass(frozen=True)
