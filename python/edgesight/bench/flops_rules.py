@@ -1,0 +1,94 @@
+"""What each ONNX operator costs. docs/evaluation.md lists the rules.
+
+Those for convolution, max pooling, ReLU, batch norm, L2 norm, bilinear upsampling and sigmoid are
+from Feng et al., "Detect Faces Efficiently: A Survey and Evaluations".
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
+
+Shape = tuple[int, ...]
+
+# Where the second factor and the bias are among the inputs.
+CONVOLUTIONS = {"Conv": (1, 2), "ConvTranspose": (1, 2), "ConvInteger": (1, -1)}
+CONVOLUTIONS |= {"QLinearConv": (3, 8)}
+PRODUCTS = CONVOLUTIONS | {"Gemm": (1, 2), "MatMul": (1, -1), "MatMulInteger": (1, -1)}
+PRODUCTS |= {"QLinearMatMul": (3, -1)}
+
+
+def _each(costs: Mapping[int, str]) -> dict[str, int]:
+    return {name: cost for cost, names in costs.items() for name in names.split()}
+
+
+_FOR_EACH_OUTPUT = _each(
+    {
+        0: "Cast CastLike Concat Constant ConstantOfShape DepthToSpace Dropout Expand Flatten "
+        "Gather GatherElements GatherND Identity Pad Range Reshape Shape Size Slice SpaceToDepth "
+        "Split Squeeze Tile Transpose Unsqueeze",
+        1: "Abs Add And Ceil Cos Div Equal Erf Exp Floor Greater GreaterOrEqual Less LessOrEqual "
+        "Log Mod Mul Neg Not Or Pow Reciprocal Round Sign Sin Sqrt Sub Where",
+        2: "Relu DequantizeLinear QuantizeLinear",
+        3: "Elu LeakyRelu LogSoftmax LpNormalization PRelu Sigmoid Softmax Softplus Tanh",
+        4: "Clip DynamicQuantizeLinear",
+        5: "Gelu",
+        6: "BatchNormalization HardSigmoid",
+        7: "GroupNormalization HardSwish InstanceNormalization LayerNormalization",
+    }
+)
+_FOR_EACH_INPUT = _each(
+    {
+        1: "ArgMax ArgMin GlobalAveragePool GlobalMaxPool ReduceMax ReduceMean ReduceMin "
+        "ReduceProd ReduceSum",
+        2: "ReduceL1 ReduceL2 ReduceSumSquare",
+    }
+)
+_RESIZING = {"nearest": 0, "linear": 19, "bilinear": 19}
+_VARIADIC = ("Max", "Min", "Sum")
+
+
+def _for_each_output(operator: str, attributes: Mapping[str, Any]) -> int | None:
+    if operator in ("Resize", "Upsample"):
+        return _RESIZING.get(attributes.get("mode", "nearest"))
+    if operator in ("MaxPool", "AveragePool"):
+        return prod(attributes.get("kernel_shape", ()))
+    return _FOR_EACH_OUTPUT.get(operator)
+
+
+def has_rule(operator: str, attributes: Mapping[str, Any]) -> bool:
+    special = operator in PRODUCTS or operator in _FOR_EACH_INPUT or operator in _VARIADIC
+    return special or _for_each_output(operator, attributes) is not None
+
+
+def cost(
+    operator: str, attributes: Mapping[str, Any], inputs: Sequence[Shape | None], output: Shape
+) -> tuple[int, int]:
+    """Multiply-adds and FLOPs, where there is a rule. An input that is left out is None."""
+    outputs, first = prod(output), (inputs[0] if inputs else None) or ()
+    if operator in PRODUCTS:
+        second, bias = (inputs[i] if 0 <= i < len(inputs) else None for i in PRODUCTS[operator])
+        if operator in CONVOLUTIONS:
+            places = prod(first) if operator == "ConvTranspose" else outputs
+            macs = places * prod((second or ())[1:])
+        else:
+            macs = outputs * first[0 if attributes.get("transA") else -1]
+        return macs, macs + max(macs - outputs, 0) + (0 if bias is None else outputs)
+    if operator in _FOR_EACH_INPUT:
+        return 0, prod(first) * _FOR_EACH_INPUT[operator]
+    if operator in _VARIADIC:
+        return 0, outputs * (len(inputs) - 1)
+    return 0, outputs * (_for_each_output(operator, attributes) or 0)
+
+
+def weight_inputs(operator: str, inputs: Sequence[Shape | None]) -> Sequence[int]:
+    """The inputs that are learnt, if they are constant."""
+    if operator in PRODUCTS:
+        return PRODUCTS[operator]
+    if operator == "PRelu" or operator.endswith("Normalization"):
+        return (1, 2)  # not a batch norm's running mean and variance
+    if operator in ("Add", "Sub", "Mul", "Div"):
+        # A value for each channel: not a scalar, nor a table of anchors or positions.
+        return [i for i, shape in enumerate(inputs) if sum(x > 1 for x in shape or ()) == 1]
+    return ()
