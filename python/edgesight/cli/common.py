@@ -43,30 +43,47 @@ plot_option = click.option(
 )
 
 
-def detector_options(size: str) -> Callable[[Command], Command]:
-    """Adds the arguments of `Detector`, under their own names."""
+threads_option = click.option(
+    "--threads", type=int, default=usable_cores, help="Default: all cores."
+)
 
-    def shown(*names: str, **settings: Any) -> Callable[[Command], Command]:
-        return click.option(*names, show_default=True, **settings)
 
-    options: list[Callable[[Command], Command]] = [
-        shown("--model", "-m", default=DEFAULT_MODEL, help="A name, a manifest or a bundle."),
-        shown("--backend", type=click.Choice(BACKENDS), default="native"),
-        shown("--device", type=click.Choice(DEVICES), default="cpu"),
-        shown("--precision", type=click.Choice(PRECISIONS), default="auto"),
-        shown("--size", type=parse_size, default=size, metavar="auto|published|WxH"),
-        click.option("--min-face", type=float, help="Smallest face wanted; larger is faster."),
-        click.option("--score-threshold", type=float, help="Lowest confidence reported."),
-        click.option("--nms-threshold", type=float, help="Overlap that merges two boxes."),
-        click.option("--threads", type=int, default=usable_cores, help="Default: all cores."),
-    ]
-
+def with_options(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def add(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
         return command
 
     return add
+
+
+def detector_options(size: str) -> Callable[[Command], Command]:
+    """Adds the arguments of `Detector`, under their own names."""
+
+    def shown(*names: str, **settings: Any) -> Callable[[Command], Command]:
+        return click.option(*names, show_default=True, **settings)
+
+    return with_options(
+        shown("--model", "-m", default=DEFAULT_MODEL, help="A name, a manifest or a bundle."),
+        shown("--backend", type=click.Choice(BACKENDS), default="native"),
+        shown("--device", type=click.Choice(DEVICES), default="cpu"),
+        shown("--precision", type=click.Choice(PRECISIONS), default="auto"),
+        shown("--size", type=parse_size, default=size, metavar="auto|published|WxH"),
+        click.option("--min-face", type=float, help="Smallest face wanted; larger is faster."),
+        click.option("--max-pixels", type=int, help="One pass, with at most this input area."),
+        click.option(
+            "--scale",
+            "scales",
+            type=float,
+            multiple=True,
+            default=[1.0],
+            help="A multiple of the size. Repeat it to merge several.",
+        ),
+        click.option("--flip", is_flag=True, help="Look at the mirror image too."),
+        click.option("--score-threshold", type=float, help="Lowest confidence reported."),
+        click.option("--nms-threshold", type=float, help="Overlap that merges two boxes."),
+        threads_option,
+    )
 
 
 def with_progress(items: Iterable[Item], total: int | None, unit: str) -> Iterator[Item]:

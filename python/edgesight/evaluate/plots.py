@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,29 +43,34 @@ def check_plot(path: Path) -> None:
     import_optional("matplotlib", "eval")
 
 
+@contextmanager
+def new_figure(width: float, height: float) -> Iterator[Any]:
+    """A figure of this size in inches. Draw on it and save it inside the context."""
+    with import_optional("matplotlib", "eval").rc_context(_STYLE):
+        figure = import_optional("matplotlib.figure", "eval").Figure
+        yield figure(figsize=(width, height), dpi=130, layout="constrained")
+
+
 def save_plot(path: Path, panels: Sequence[Panel], columns: int = 3) -> None:
     check_plot(path)
     columns = min(columns, len(panels))
     rows = -(-len(panels) // columns)
-    with import_optional("matplotlib", "eval").rc_context(_STYLE):
-        figure = import_optional("matplotlib.figure", "eval").Figure(
-            figsize=(1.2 + 3.8 * columns, 3.8 * rows), dpi=130, layout="constrained"
-        )
+    with new_figure(1.2 + 3.8 * columns, 3.8 * rows) as figure:
         for index, panel in enumerate(panels, 1):
-            _draw(figure.add_subplot(rows, columns, index), panel)
-        if named := next((x for x in figure.axes if x.collections), None):
+            draw_panel(figure.add_subplot(rows, columns, index), panel)
+        if panels[0].points:
             # Points have the same names in every panel, and a legend would cover some.
-            figure.legend(*named.get_legend_handles_labels(), loc="outside right upper")
+            marks = list(figure.axes[0].collections)
+            _name(figure, marks, panels[0].points, loc="outside right upper")
         undated = {"Date": None} if path.suffix.lower() == ".svg" else None
         with replacing(path) as temporary:
             figure.savefig(temporary, metadata=undated)
 
 
-def _draw(axes: Any, panel: Panel) -> None:
-    for name, (x, y) in panel.curves.items():
-        axes.plot(x, y, label=name, linewidth=1.4)
-    for index, (name, (x, y)) in enumerate(panel.points.items()):
-        axes.scatter(x, y, label=name, marker="os^DvP*"[index % 7], zorder=3)
+def draw_panel(axes: Any, panel: Panel) -> None:
+    lines = [axes.plot(x, y, linewidth=1.4)[0] for x, y in panel.curves.values()]
+    for index, (x, y) in enumerate(panel.points.values()):
+        axes.scatter(x, y, marker="os^DvP*"[index % 7], zorder=3)
     if panel.log_x:
         axes.set_xscale("log")
         low, high = panel.x_limits or axes.get_xlim()
@@ -76,5 +82,12 @@ def _draw(axes: Any, panel: Panel) -> None:
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
     axes.set(xlim=panel.x_limits, ylim=panel.y_limits)
     axes.grid(alpha=0.3)
-    if panel.curves:
-        axes.legend()
+    if lines:
+        _name(axes, lines, panel.curves)
+
+
+def _name(owner: Any, drawn: Sequence[Any], names: Iterable[str], **placing: str) -> None:
+    # Given to the legend itself, a name that starts with an underscore would be left out.
+    legend = owner.legend(drawn, ["?"] * len(drawn), **placing)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)
