@@ -6,6 +6,7 @@ import edgesight as es
 import numpy as np
 import pytest
 from edgesight.evaluate import wider
+from edgesight.evaluate.precision import Matches
 from edgesight.media.images import read_image
 from edgesight.workers import map_in_order, usable_cores
 from support import ZOO
@@ -34,8 +35,8 @@ def score(data, weights):
         least, overlap = detector.evaluation_thresholds
         detect = detector.replace(score_threshold=least, nms_threshold=overlap).detect
         found = map_in_order(lambda image: detect(image, "rgb"), images, usable_cores())
-        results = [(x, f.xyxy, f.confidence) for (_, x), f in zip(present, found, strict=True)]
-        return np.array(list(wider.average_precision(results).values()))
+        matches = Matches([x for _, x in present], ((f.xyxy, f.confidence) for f in found))
+        return np.array(list(matches.average_precision().values()))
 
     return score
 

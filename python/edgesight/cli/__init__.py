@@ -16,6 +16,7 @@ from edgesight.tables import printable
 _COMMANDS = {
     "detect": "detect",
     "eval": "evaluate",
+    "flops": "flops",
     "models": "models",
     "pack": "pack",
     "train": "train",
