@@ -7,14 +7,8 @@ import pytest
 from edgesight.errors import DataError
 from edgesight.evaluate import ears
 from edgesight.evaluate.ears import false_match_curve, find_people, uerc_scores
-
-
-def population(counts, noise=1.3, width=24, seed=0):
-    rng = np.random.default_rng(seed)
-    people = rng.permutation(np.repeat(np.arange(len(counts)), counts))
-    rows = rng.normal(size=(len(counts), width))[people]
-    rows += noise * rng.normal(size=rows.shape)
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True), people
+from edgesight.evaluate.ears_groups import read_groups
+from toy_ears import population
 
 
 def plain_figures(rows, people, probes, chosen):
@@ -125,3 +119,44 @@ def test_people_are_subfolders(tmp_path):
     assert find_people(tmp_path) == {"a": [tmp_path / "a/1.png"], "b": [tmp_path / "b/left/1.JPG"]}
     with pytest.raises(DataError, match="one subfolder"):
         find_people(tmp_path / "b")
+
+
+PEOPLE = ["004.Lan", "012", "Zoë"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "person,group\n004.Lan,women\n012,men\nZoë,women\n099,others\n",
+        "4,women\n12,men\nzoe\u0308,Women ",
+        "\ufeffSubjects, 2027;\r\n\r\nid;sex\r\n004;women\r\n;\r\n012;men\r\nZoë;women\r\n",
+        'Group\tnote\tPerson\nwomen\t"a, b"\t4\nmen\t\t12\nwomen\t\tZoë\nwomen\t\t4\n',
+    ],
+)
+def test_groups_as_people_save_them(text, tmp_path):
+    (tmp_path / "groups.csv").write_bytes(text.encode())
+    expected = {"004.Lan": "women", "012": "men", "Zoë": "women"}
+    assert read_groups(tmp_path / "groups.csv", PEOPLE) == expected
+
+
+def test_columns_combine(tmp_path):
+    (tmp_path / "groups.csv").write_text("person,sex,age\na,f,old\nb,m,young\n")
+    expected = {"a": "old / f", "b": "young / m"}
+    assert read_groups(tmp_path / "groups.csv", ["a", "b"], ["Age", "sex"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"4,f\n12,m\n", "no row for 1 of the 3 people, such as Zoë"),
+        (b"4,f\n12,\n", "line 2: 12 has no group"),
+        (b"4,f\n004,m\n", "line 2: 004 is in m, and in f"),
+        (b"person,sex,age\n4,f,old\n", "--group-by"),
+        (b"", "needs a header"),
+        (b"Zo\xeb,f\n", "UTF-8"),
+    ],
+)
+def test_unclear_groups_are_refused(content, message, tmp_path):
+    (tmp_path / "groups.csv").write_bytes(content)
+    with pytest.raises(DataError, match=message):
+        read_groups(tmp_path / "groups.csv", PEOPLE)
