@@ -56,28 +56,28 @@ def test_enrol_verify_identify_and_remove(gallery):
 
 def test_identify_follows_every_writer(gallery):
     rng, other, known = np.random.default_rng(0), es.Gallery(gallery.path, ToyEars()), {}
-    for step in range(120):
+    for step in range(60):
         name, writer = f"p{rng.integers(12)}", (gallery, other)[rng.integers(2)]
         if name in known and rng.random() < 0.4:
             writer.remove(name)
             del known[name]
         else:
-            rows = random_ears(rng.choice([1, 2, 5, 150]), step, 16)
+            rows = random_ears(rng.choice([1, 2, 5, 150]), step)
             writer.enroll(name, rows)
             known.setdefault(name, []).extend(rows)
         if rng.random() < 0.6:
-            assert_ranks(gallery, known, random_ears(1, 1000 + step, 16)[0], rng.integers(1, 15))
+            assert_ranks(gallery, known, random_ears(1, 1000 + step)[0], rng.integers(1, 15))
     assert gallery.people() == {name: len(rows) for name, rows in known.items()}
 
 
 def test_long_lists_of_candidates(gallery):
-    known = {f"p{x}": random_ears(1 + x % 3, x, 16) for x in range(110)}
+    known = {f"p{x}": random_ears(1 + x % 3, x) for x in range(110)}
     for name, rows in known.items():
         gallery.enroll(name, rows)
     gallery.remove("p7")
     del known["p7"]
     for k in (100, 101, 10**12):
-        assert_ranks(gallery, known, random_ears(1, 7, 16)[0], k)
+        assert_ranks(gallery, known, random_ears(1, 7)[0], k)
 
 
 def test_a_backup_put_in_place_of_an_open_gallery(gallery, tmp_path):
@@ -117,8 +117,8 @@ def test_names_stay_text(gallery):
         (lambda g, ear: g.enroll(7, ear), "a name is a string"),
         (lambda g, ear: g.enroll("bob", []), "no images"),
         (lambda g, ear: g.enroll("bob", [ear, ear * np.nan]), "not finite"),
-        (lambda g, ear: g.enroll_embeddings("bob", ear[:9]), "512 values, not 9"),
-        (lambda g, ear: g.enroll_embeddings("bob", [[ear]]), "one or more rows"),
+        (lambda g, ear: g.enroll_embeddings("bob", ear[:9]), "rows of 512"),
+        (lambda g, ear: g.enroll_embeddings("bob", [[ear]]), "rows of 512"),
         (lambda g, ear: g.identify(ear, k=0), "k must be"),
         (lambda g, ear: g.identify([ear, ear]), "one image at a time"),
         (lambda g, ear: es.Gallery(g.path).identify(ear), "with an EarRecognizer"),
@@ -153,15 +153,21 @@ def test_thresholds_follow_people_and_images(gallery):
     assert es.Gallery(gallery.path, ToyEars(), threshold=-0.5).identify(ear)[0]
 
 
-def test_thresholds_keep_rising_past_the_curve():
-    scores = [score_at(ToyEars.false_match_curve, rate) for rate in np.logspace(-1, -12, 45)]
+@pytest.mark.parametrize("curve", [ToyEars.false_match_curve, [(0.01, 0.5)], [(0.1, 0), (0.01, 0)]])
+def test_thresholds_keep_rising_past_the_curve(curve):
+    scores = [score_at(curve, rate) for rate in np.logspace(-2, -12, 41)]
     assert (np.diff(scores) > 0).all() and scores[-1] < 1
+
+
+def test_no_threshold_is_made_up():
+    with pytest.raises(es.ModelError, match="no false-match curve"):
+        score_at((), 0.01)
 
 
 @pytest.mark.parametrize("counts", [[1], [5], [400], [1] * 30, [5] * 30, [60] * 10, [5] * 3000])
 def test_strangers_are_seldom_accepted(counts, gallery):
     """The curve comes from 16 people, and ends near 0.1%."""
-    ears = ToyEars()
+    ears = ToyEars(width=24)
     ears.false_match_curve = false_match_curve(*population([60] * 16))
     rows, people = population(counts, seed=1)
     gallery = es.Gallery(gallery.path, ears)

@@ -9,11 +9,11 @@ class ToyEars:
     name = "toy"
     false_match_curve = ((0.1, 0.3), (0.01, 0.5), (0.001, 0.6))
 
-    def __init__(self, weights_id="a" * 64):
-        self.weights_id = weights_id
+    def __init__(self, weights_id="a" * 64, width=512):
+        self.weights_id, self.embedding_length = weights_id, width
 
     def embed(self, images):
-        rows = np.asarray(images, np.float32)
+        rows = np.array(list(images), np.float32)
         return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 

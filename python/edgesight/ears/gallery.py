@@ -11,18 +11,19 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
 from edgesight.ears.thresholds import FALSE_MATCH_RATE, chances, score_at
 from edgesight.errors import ArgumentError, GalleryError
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from edgesight.ears.recognizer import EarRecognizer
     from edgesight.ears.search import Index
     from edgesight.ears.store import Rows, Store
     from edgesight.frames import ImageLike
-    from numpy.typing import ArrayLike
 
 _LONGEST_NAME = 1000
-_NEEDS_RECOGNIZER = "to enrol or match ears, open the gallery with an EarRecognizer"
 
 
 @dataclass(frozen=True)
@@ -75,18 +76,16 @@ class Gallery:
 
     def enroll(self, name: str, images: ImageLike | Iterable[ImageLike], **options: Any) -> None:
         """Adds images to a new or known person: all of them, or on any error none."""
-        name = _checked_name(name)
-        if not (listed := _as_list(images)):
-            raise ArgumentError(f"there are no images to enrol for {name!r}")
-        self.enroll_embeddings(name, self._ears.embed(listed, **options))
+        self.enroll_embeddings(_checked_name(name), self._ears.embed(images, **options))
 
     def enroll_embeddings(self, name: str, embeddings: ArrayLike) -> None:
         """`enroll`, for embeddings that this gallery's recogniser has made already."""
-        name, rows = _checked_name(name), np.atleast_2d(_unit_length(embeddings))
-        if self._recognizer is None:
-            raise ArgumentError(_NEEDS_RECOGNIZER)
-        if rows.ndim != 2 or not rows.size:
-            raise ArgumentError(f"embeddings are one or more rows, not the shape {rows.shape}")
+        name, rows = _checked_name(name), np.atleast_2d(np.asarray(embeddings, np.float32))
+        if not rows.size:
+            raise ArgumentError(f"there are no images to enrol for {name!r}")
+        if rows.shape[1:] != (width := self._ears.embedding_length,):
+            raise ArgumentError(f"embeddings are rows of {width}, not the shape {rows.shape}")
+        rows = _unit_length(rows)
         with self._store.writing(adding=True) as tables:
             tables.add(name, rows)
 
@@ -158,7 +157,7 @@ class Gallery:
     @property
     def _ears(self) -> EarRecognizer:
         if self._recognizer is None:
-            raise ArgumentError(_NEEDS_RECOGNIZER)
+            raise ArgumentError("to enrol or match ears, open the gallery with an EarRecognizer")
         return self._recognizer
 
     def _probe(self, image: ImageLike, options: dict[str, Any]) -> Rows:
@@ -177,20 +176,12 @@ def _match(name: str, score: float, threshold: float) -> Match:
     return Match(name, score, score > threshold, threshold)
 
 
-def _unit_length(embeddings: ArrayLike) -> Rows:
-    rows = np.atleast_1d(np.asarray(embeddings, np.float32))
+def _unit_length(rows: Rows) -> Rows:
     lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
     if not (np.isfinite(lengths) & (lengths > 0)).all():
-        raise ArgumentError("an embedding is empty, zero or not finite")
+        raise ArgumentError("an embedding is zero or not finite")
     unit: Rows = rows / lengths
     return unit
-
-
-def _as_list(images: Any) -> list[Any]:
-    if isinstance(images, np.ndarray):
-        return list(images) if images.ndim == 4 else [images]
-    single = isinstance(images, (str, bytes, bytearray, memoryview))
-    return [images] if single or not isinstance(images, Iterable) else list(images)
 
 
 def _checked_name(name: str) -> str:

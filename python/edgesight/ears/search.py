@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
+
 from edgesight.ears.store import NOBODY, Change, Rows, Tables
 from edgesight.ears.thresholds import chances
-from numpy.typing import NDArray
 
 _MOST_PICKED = 100  # one by one; for more people, sorting all scores is quicker
 

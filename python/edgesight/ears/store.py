@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from edgesight.errors import GalleryError
 from numpy.typing import NDArray
+
+from edgesight.errors import GalleryError
 
 FORMAT = 1
 NOBODY = 0  # owns the free slots
@@ -225,12 +226,7 @@ class Tables:
                 yield batch
 
     def add(self, name: str, embeddings: Rows) -> None:
-        db, given = self._db, embeddings.shape[1]
-        if (width := self._number("SELECT length(embedding) / 4 FROM embeddings")) not in (
-            0,
-            given,
-        ):
-            raise GalleryError(f"{self._path}: its embeddings have {width} values, not {given}")
+        db = self._db
         db.execute("INSERT OR IGNORE INTO people (name) VALUES (?)", (name,))
         person, end = self.person(name), self.slot_count()
         query = "SELECT slot FROM owners WHERE person = ? LIMIT ?"
