@@ -23,6 +23,10 @@ class DataError(EdgesightError, ValueError):
     """A data set or a result file is missing or malformed."""
 
 
+class GalleryError(EdgesightError):
+    """A gallery cannot be read or written, belongs to other weights, or lacks a person."""
+
+
 class ModelError(EdgesightError):
     """A manifest, its weights or a bundle is missing, damaged or unsupported."""
 

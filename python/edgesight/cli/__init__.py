@@ -15,6 +15,7 @@ from edgesight.tables import printable
 # Each is the module that defines it, imported only when it is used.
 _COMMANDS = {
     "detect": "detect",
+    "ear": "ear",
     "eval": "evaluate",
     "flops": "flops",
     "models": "models",
