@@ -1,0 +1,117 @@
+"""Chooses the cases of a sweep, the most telling first."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from edgesight.backends import BACKENDS, is_path, kind_of
+from edgesight.bench.privacy import scrub
+from edgesight.bench.results import Case, Kind
+from edgesight.bench.scenes import EAR_SIZE
+from edgesight.detector import DEFAULT_MODEL
+from edgesight.errors import ModelError
+from edgesight.workers import usable_cores
+from edgesight.zoo.catalog import find_manifest, manifest_paths
+from edgesight.zoo.weights import local_path, matches
+
+
+class Model(NamedTuple):
+    source: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The values that the user named."""
+
+    backends: Sequence[str] = ()
+    precisions: Sequence[str] = ()
+    threads: Sequence[int] = ()
+    sizes: Sequence[tuple[int, int]] = ()
+    scenes: Sequence[str] = ()
+    scenarios: Sequence[str] = ()
+    rates: Sequence[float] = ()
+
+
+def is_installed(name: str) -> bool:
+    """Whether it loads with no download, which damaged weights in the cache would start."""
+    with suppress(ModelError, OSError):
+        manifest = find_manifest(name)
+        if path := local_path(manifest):
+            return not manifest.weights.url or matches(manifest, path.read_bytes())
+    return False
+
+
+def installed_models() -> list[str]:
+    return list(filter(is_installed, dict.fromkeys([DEFAULT_MODEL, *manifest_paths()])))
+
+
+def name_models(sources: Sequence[str]) -> dict[str, Model]:
+    """By the names that they have in results. A file's folders are left out."""
+    models: dict[str, Model] = {}
+    for source in dict.fromkeys(sources):
+        name = scrub(Path(source).name) if is_path(source) else source
+        while name in models:
+            name += "'"
+        models[name] = Model(source, cast(Kind, kind_of(source)))
+    return models
+
+
+def _base(name: str, model: Model, device: str, images: str | None) -> Case:
+    case = Case(name, model.kind, device=device, scene=images or "photo")
+    if model.kind == "ear":
+        return replace(case, width=EAR_SIZE[0], height=EAR_SIZE[1], scene=images or "ear")
+    return case
+
+
+def cross(models: dict[str, Model], axes: Axes, device: str, images: str | None) -> list[Case]:
+    """Every combination of the named values."""
+    scenarios = [*axes.scenarios, *["paced"] * bool(axes.rates)] or ["stream"]
+    cases = []
+    for name, model in models.items():
+        base = _base(name, model, device, images)
+        faces = model.kind == "face"
+        scenes = [*axes.scenes, *[images] * bool(images)] if faces else []
+        for scenario, (width, height), scene, backend, precision in itertools.product(
+            scenarios,
+            (faces and axes.sizes) or [(base.width, base.height)],
+            scenes or [base.scene],
+            axes.backends or [base.backend],
+            axes.precisions or [base.precision],
+        ):
+            cases += [
+                Case(
+                    *(name, model.kind, backend, device, precision, threads),
+                    *(width, height, scene, scenario, rate),
+                )
+                for threads in axes.threads or [usable_cores() if scenario == "throughput" else 1]
+                for rate in ((axes.rates or [30.0]) if scenario == "paced" else [None])
+            ]
+    return list(dict.fromkeys(cases))
+
+
+def tour(models: dict[str, Model], device: str, images: str | None, vary_all: bool) -> list[Case]:
+    """Each model once, and one setting changed at a time: on all, or on the first of each kind."""
+    cores = usable_cores()
+    engines: list[dict[str, Any]] = [{"precision": "fp32"}, {"precision": "int8"}]
+    engines += [{"threads": cores}, *({"backend": backend} for backend in BACKENDS)]
+    jobs: list[dict[str, Any]] = [{"width": 320, "height": 240}, {"width": 1920, "height": 1080}]
+    jobs += [{"scene": images or "crowd"}]
+    jobs += [{"scenario": "throughput", "threads": cores}] * (cores > 1)
+
+    first: list[Case] = []
+    later: list[Case] = []
+    rest: list[Case] = []
+    for name, model in models.items():
+        base = _base(name, model, device, images)
+        if vary_all or all(case.kind != model.kind for case in first):
+            first.append(base)
+            later += [replace(base, **x) for x in engines + jobs * (model.kind == "face")]
+        else:
+            rest.append(base)
+    return list(dict.fromkeys(first + later + rest))

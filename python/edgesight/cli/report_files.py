@@ -1,0 +1,79 @@
+"""The output options of `bench` and `compare`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgesight.bench.document import Section, as_csv, as_html, as_markdown, as_text
+from edgesight.cli.common import Command
+from edgesight.errors import ArgumentError, import_optional
+from edgesight.files import write_whole
+
+_FORMATS = {"json": "JSON", "csv": "CSV", "markdown": "Markdown", "report": "an HTML report"}
+
+
+def file_options(command: Command) -> Command:
+    for name, kind in reversed(_FORMATS.items()):
+        path = click.Path(dir_okay=False, allow_dash=True)
+        command = click.option(f"--{name}", type=path, help=f"Save {kind}; - prints it.")(command)
+    return command
+
+
+@dataclass(frozen=True)
+class ReportFiles:
+    json: str | None
+    csv: str | None
+    markdown: str | None
+    report: str | None
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        """Raises now what would otherwise go wrong after the long work."""
+        names = [name for name in vars(self).values() if name is not None]
+        places = [Path(name).resolve() for name in names]
+        if len(set(places)) < len(places):
+            raise ArgumentError("each output needs a file of its own")
+        sources = {path.resolve() for path in inputs}
+        for name, place in zip(names, places, strict=True):
+            if place in sources:
+                raise ArgumentError(f"{name} is an input, and would be overwritten")
+            if place.exists() and not place.is_file():
+                raise ArgumentError(f"{name} is not a plain file; - stands for standard output")
+            folder = next(x for x in place.parents if x.exists())
+            if name != "-" and not (folder.is_dir() and os.access(folder, os.W_OK)):
+                raise ArgumentError(f"{name} cannot be written: {folder} is no writable folder")
+        if self.report:
+            import_optional("matplotlib", "eval")
+
+    def write(
+        self,
+        title: str,
+        sections: Callable[[bool], Sequence[Section]],
+        records: Sequence[dict[str, Any]],
+        as_json: Callable[[], str],
+    ) -> None:
+        """`sections` is told whether to draw plots. A failed output does not cost the others."""
+        outputs: list[tuple[str | None, Callable[[], str]]] = [
+            (self.json, as_json),
+            (self.csv, lambda: as_csv(records)),
+            (self.markdown, lambda: as_markdown(title, sections(False))),
+            (self.report, lambda: as_html(title, sections(True))),
+        ]
+        if "-" not in vars(self).values():
+            outputs.insert(1, ("-", lambda: as_text(sections(False)) + "\n"))
+        errors = []
+        for name, content in outputs:
+            try:
+                if name == "-":
+                    click.echo(content(), nl=False)
+                elif name:
+                    write_whole(Path(name), content())
+            except OSError as error:
+                errors.append(OSError(error.errno, error.strerror, name))
+        if errors:
+            raise errors[0]
