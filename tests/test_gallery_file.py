@@ -56,29 +56,37 @@ def test_format_1_opens_whole(tmp_path):
     assert [x.name for x in gallery.identify(random_ears(3, 1)[0])] == ["bob", "Zoë"]
 
 
-@pytest.mark.parametrize("width", [8, 512])
-def test_nothing_is_left_of_a_removed_person(width, tmp_path):
-    """Enough coming and going that SQLite splits and merges pages."""
-    rng, gallery = np.random.default_rng(0), es.Gallery(tmp_path / "people.db", ToyEars())
+def test_a_removed_person_is_gone_from_every_file(path):
+    gallery, rows = es.Gallery(path, ToyEars()), random_ears(20, 1)
+    gallery.enroll("Bob Kowalski", rows)
+    gallery.enroll("eve", random_ears(3, 2))
+    stored = sql(path, "SELECT embedding FROM embeddings WHERE slot BETWEEN 2 AND 21")
+    marks = [b"Kowalski", *(blob[x : x + 16] for (blob,) in stored for x in (0, 1000, 2032))]
+    assert sum(mark in path.read_bytes() for mark in marks) == 61
+    gallery.remove("Bob Kowalski")
+    assert list(path.parent.iterdir()) == [path]
+    assert not any(mark in path.read_bytes() for mark in marks)
+    assert gallery.verify("eve", random_ears(3, 2)[2])
+
+
+def test_no_copies_stay_behind_where_pages_split_and_merge(tmp_path):
+    """With this much coming and going, secure_delete alone leaves some names in the file."""
+    rng, gallery = np.random.default_rng(0), es.Gallery(tmp_path / "people.db", ToyEars(width=64))
     known = {}
-    for _ in range(3):
+    for _ in range(2):
         with gallery._store.writing() as tables:
-            for _ in range(150):
+            for _ in range(500):
                 name = rng.bytes(8).hex() * rng.integers(1, 60)
-                known[name] = np.array(
-                    random_ears(rng.integers(1, 9), rng.integers(1 << 30), width)
-                )
+                known[name] = ToyEars().embed(rng.normal(size=(rng.integers(1, 4), 64)))
                 tables.add(name, known[name])
-        before = gallery.path.read_bytes()
-        marks = []
-        for name in rng.choice(list(known), 60, replace=False).tolist():
-            rows = known.pop(name)
-            marks += [name[:16].encode(), *(x.tobytes() for x in (*rows[:, :2], *rows[:, -2:]))]
-            gallery.remove(name)
-        assert list(tmp_path.iterdir()) == [gallery.path]
+        before, marks = gallery.path.read_bytes(), []
+        with gallery._store.writing() as tables:
+            for name in rng.choice(list(known), 350, replace=False).tolist():
+                marks += [name[:16].encode(), *(row[:4].tobytes() for row in known.pop(name))]
+                tables.erase(name)
         after = gallery.path.read_bytes()
         assert all(mark in before for mark in marks[::20])
-        assert not any(mark in after for mark in marks)
+        assert [mark for mark in marks if mark in after] == []
     assert gallery.people() == {name: len(rows) for name, rows in known.items()}
     assert sql(gallery.path, "PRAGMA integrity_check") == [("ok",)]
 

@@ -32,7 +32,7 @@ class Index:
         size, width = tables.slot_count(), self._matrix.shape[1]
         if size > len(self._matrix):
             room = size + size // 4 + 64  # pages that are never touched take no memory
-            matrix, owners = np.zeros((room, width), np.float32), np.zeros(room, np.int32)
+            matrix, owners = np.empty((room, width), np.float32), np.zeros(room, np.int32)
             matrix[: self._size] = self._matrix[: self._size]
             owners[: self._size] = self._owners[: self._size]
             self._matrix, self._owners = matrix, owners
@@ -57,7 +57,7 @@ def _pick(scores: Rows, owners: NDArray[np.int32], k: int) -> list[tuple[int, fl
     for _ in range(k):
         best = scores.argmax()
         found.append((int(owners[best]), float(scores[best])))
-        np.putmask(scores, owners == owners[best], -np.inf)
+        scores[owners == owners[best]] = -np.inf
     return found
 
 
