@@ -29,9 +29,12 @@ add_library(edgesight_core STATIC
   csrc/engine/dispatch.cpp
   csrc/engine/executor.cpp
   csrc/engine/layer_reader.cpp
+  csrc/engine/low_rank.cpp
   csrc/engine/maps.cpp
   csrc/engine/packing.cpp
   csrc/engine/program.cpp
+  csrc/engine/span_reader.cpp
+  csrc/engine/spans.cpp
   csrc/engine/thread_pool.cpp
   csrc/pipeline/crop.cpp
   csrc/pipeline/decode.cpp

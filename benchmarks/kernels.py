@@ -1,7 +1,8 @@
-"""The public kernels against OpenCV and NumPy."""
+"""The public kernels against OpenCV and NumPy. Set OPENBLAS_NUM_THREADS=1 for one thread."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import click
@@ -48,6 +49,32 @@ def compare_decoding(count: int, random: np.random.Generator) -> list[str]:
     )
 
 
+def compare_low_rank(
+    shape: tuple[int, int, int], count: int, random: np.random.Generator
+) -> list[str]:
+    inputs, rank, outputs = shape
+    down, up, bias, x = (
+        random.normal(0, 1, size).astype(np.float32)
+        for size in ((rank, inputs), (outputs, rank), outputs, (count, inputs))
+    )
+
+    def with_numpy(first: Any, second: Any, _: Any) -> Any:
+        result = x @ first @ second
+        result += bias
+        return result
+
+    layers = {name: es.ops.LowRankLinear(down, up, bias, name) for name in ("fp32", "int8")}
+    contenders: dict[str, Any] = {name: lambda _, f=f: f(x) for name, f in layers.items()}
+    contenders["views"] = partial(with_numpy, down.T, up.T)
+    contenders["copies"] = partial(with_numpy, down.T.copy(), up.T.copy())
+    fp32, int8, *peers = alternate(contenders, range(8), 0.3).values()
+    exact = contenders["views"](0)
+    error = np.linalg.norm(layers["int8"](x) - exact) / np.linalg.norm(exact)
+    times = [f"{1e3 * ms:.1f}" for ms in (min(peers), fp32, int8)]
+    ratios = [f"{min(peers) / ms:.2f}" for ms in (fp32, int8)]
+    return [">".join(map(str, shape)), f"{count:,}", *times, *ratios, f"{error:.1%}"]
+
+
 def row(name: str, count: int, ours: Any, theirs: Any, same: bool) -> list[str]:
     ms, peer = alternate({"ours": ours, "theirs": theirs}, range(3), 0.5).values()
     return [
@@ -60,13 +87,32 @@ def row(name: str, count: int, ours: Any, theirs: Any, same: bool) -> list[str]:
     ]
 
 
-@click.command(help=__doc__)
-def main() -> None:
-    random, counts = np.random.default_rng(0), (100, 1000, 10_000, 50_000)
+def box_table(random: np.random.Generator) -> str:
+    counts = (100, 1000, 10_000, 50_000)
     rows = [compare_nms(count, per_face, random) for per_face in (10, 100) for count in counts]
     rows += [compare_decoding(count, random) for count in (*counts, 1_000_000)]
-    click.echo(describe_machine() + "\n")
-    click.echo(format_table(("kernel", "boxes", "ms", "peer ms", "ratio", "same result"), rows))
+    return format_table(("kernel", "boxes", "ms", "peer ms", "ratio", "same result"), rows)
+
+
+def low_rank_table(random: np.random.Generator) -> str:
+    shapes, counts = (
+        ((192, 96, 576), (192, 115, 768), (768, 115, 192)),
+        (1, 2, 5, 16, 64, 256, 1024),
+    )
+    rows = [compare_low_rank(shape, count, random) for shape in shapes for count in counts]
+    header = ("LowRankLinear", "rows", "NumPy us", "fp32 us", "int8 us", "fp32 ratio", "int8 ratio")
+    return format_table((*header, "int8 error"), rows)
+
+
+_TABLES = {"boxes": box_table, "low-rank": low_rank_table}
+
+
+@click.command(help=__doc__)
+@click.argument("tables", nargs=-1, type=click.Choice(list(_TABLES)))
+def main(tables: tuple[str, ...]) -> None:
+    click.echo(describe_machine())
+    for name in tables or _TABLES:
+        click.echo("\n" + _TABLES[name](np.random.default_rng(0)))
 
 
 if __name__ == "__main__":

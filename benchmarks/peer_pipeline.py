@@ -7,6 +7,7 @@ to logits, and only the anchors that pass are decoded.
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,39 +16,30 @@ import edgesight as es
 import numpy as np
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.build import Network
-from edgesight.compiler.source import open_source
+from edgesight.compiler.ear_source import EarSource
+from edgesight.compiler.source import Source, open_source
 from edgesight.zoo.catalog import find_manifest
 
 
-class Job:
-    """One model at one frame size."""
+class BaseJob(ABC):
+    """One model's graph at a fixed size, and the work before and after it."""
 
-    def __init__(self, name: str, frame_size: tuple[int, int]) -> None:
-        self.name, self.frame_size = name, frame_size
-        self.manifest = find_manifest(name)
-        source = open_source(self.manifest)
-        self.heads = Network(source).heads
-        (only_pass,) = es.Detector(name, size="published").plan(*frame_size).passes
-        self.size, self.content = only_pass.size, only_pass.content[2:]
+    def __init__(self, source: Source | EarSource, size: tuple[int, int]) -> None:
+        self.manifest, self.size = source.manifest, size
         self.outputs = [output.name for output in source.body.graph.output]
-        self.graph = onnx_graph.cut(source.body, self.outputs, self.size)
+        self.graph = onnx_graph.cut(source.body, self.outputs, size)
         self.input_name = source.input_name
         stated = self.manifest.input
         self.mean, self.std = stated.bgr(stated.mean), stated.bgr(stated.std)
         self.red_first = stated.channels == "rgb"
-        self._planes = np.empty((3, self.size[1], self.size[0]), np.uint8)
-        self._levels = [_Level(self, index) for index in range(len(self.heads.columns))]
+        self._planes = np.empty((3, size[1], size[0]), np.uint8)
 
+    @abstractmethod
     def fitted(self, frame: Any) -> Any:
         """BGR bytes of the network's size."""
-        if self.content != self.frame_size:
-            frame = cv2.resize(frame, self.content)
-        if self.content != self.size:
-            right, below = self.size[0] - self.content[0], self.size[1] - self.content[1]
-            frame = cv2.copyMakeBorder(
-                frame, 0, below, 0, right, cv2.BORDER_CONSTANT, value=self.mean
-            )
-        return frame
+
+    @abstractmethod
+    def decode(self, maps: Sequence[Any]) -> Any: ...
 
     def planar(self, frame: Any) -> Any:
         """Normalised floats, channels first. This is quicker than cv2.dnn.blobFromImage."""
@@ -59,6 +51,50 @@ class Job:
         if self.std != [1, 1, 1]:
             planes *= 1 / np.array(self.std[order], np.float32)[:, None, None]
         return planes[None]
+
+
+class EarJob(BaseJob):
+    def __init__(self, name: str) -> None:
+        source = EarSource(find_manifest(name))
+        super().__init__(source, source.fixed_size)
+
+    def fitted(self, frame: Any) -> Any:
+        height, width = frame.shape[:2]
+        across, down = max(width // self.size[0], 1), max(height // self.size[1], 1)
+        if across * down > 1:
+            boxes = frame[height % down // 2 :, width % across // 2 :]
+            boxes = boxes[: height - height % down, : width - width % across]
+            frame = cv2.resize(
+                boxes, (width // across, height // down), interpolation=cv2.INTER_AREA
+            )
+        return cv2.resize(frame, self.size)
+
+    def decode(self, maps: Sequence[Any]) -> Any:
+        embedding = maps[0].ravel()
+        return embedding / math.sqrt(embedding @ embedding)
+
+
+class Job(BaseJob):
+    """A detector at one frame size."""
+
+    def __init__(self, name: str, frame_size: tuple[int, int]) -> None:
+        self.name, self.frame_size = name, frame_size
+        source = open_source(find_manifest(name))
+        self.heads = Network(source).heads
+        (only_pass,) = es.Detector(name, size="published").plan(*frame_size).passes
+        super().__init__(source, only_pass.size)
+        self.content = only_pass.content[2:]
+        self._levels = [_Level(self, index) for index in range(len(self.heads.columns))]
+
+    def fitted(self, frame: Any) -> Any:
+        if self.content != self.frame_size:
+            frame = cv2.resize(frame, self.content)
+        if self.content != self.size:
+            right, below = self.size[0] - self.content[0], self.size[1] - self.content[1]
+            frame = cv2.copyMakeBorder(
+                frame, 0, below, 0, right, cv2.BORDER_CONSTANT, value=self.mean
+            )
+        return frame
 
     def decode(self, maps: Sequence[Any]) -> Any:
         """Corners, from (1, channels, height, width) maps."""

@@ -13,20 +13,23 @@ from typing import Any
 import click
 import edgesight as es
 import numpy as np
+from edgesight.backends import kind_of
 from edgesight.cli.common import parse_size
 from edgesight.evaluate.overlap import box_overlaps
 from edgesight.tables import format_table
 from edgesight.zoo.folders import zoo_folder
-from peer_pipeline import Job
-from runtimes import PEERS, NotApplicableError, Peer
+from peer_pipeline import BaseJob, Job
+from runtimes import PEERS, NotApplicableError, Peer, Start
 from timing import alternate, describe_machine, load_photos, photos_option
 
 _BASELINE = "onnxruntime fp32"
 
 
-def start_peers(job: Job, frames: list[Any], wanted: tuple[str, ...]) -> dict[str, Peer]:
+def start_peers(
+    job: BaseJob, frames: list[Any], wanted: tuple[str, ...], known: dict[str, Start] = PEERS
+) -> dict[str, Peer]:
     peers = {}
-    for name, start in PEERS.items():
+    for name, start in known.items():
         if wanted and not name.startswith(wanted):
             continue
         try:
@@ -34,6 +37,8 @@ def start_peers(job: Job, frames: list[Any], wanted: tuple[str, ...]) -> dict[st
                 peers[name] = start(job, frames, Path(scratch))
         except (ImportError, NotApplicableError, es.DeviceError) as reason:
             click.echo(f"skipping {name}: {reason}", err=True)
+    if not peers:
+        raise click.ClickException("no peer can run here; install at least onnxruntime")
     return peers
 
 
@@ -51,8 +56,6 @@ def compare(job: Job, frames: list[Any], wanted: tuple[str, ...], seconds: float
         for x in ("fp32", "int8")
     }
     peers = start_peers(job, frames, wanted)
-    if not peers:
-        raise click.ClickException("no peer can run here; install at least onnxruntime")
     contenders: dict[str, Any] = {x: lambda f, d=d: d.detect(f).xyxy for x, d in ours.items()}
     contenders |= peers
     whole = alternate(contenders, frames, seconds)
@@ -88,7 +91,7 @@ def compare(job: Job, frames: list[Any], wanted: tuple[str, ...], seconds: float
 
 @click.command(help=__doc__)
 @photos_option
-@click.option("--model", "models", multiple=True, help="Default: the whole zoo.")
+@click.option("--model", "models", multiple=True, help="Default: the zoo's detectors.")
 @click.option("--size", "sizes", multiple=True, type=parse_size, default=["640x480"], metavar="WxH")
 @click.option("--peer", "wanted", multiple=True, help="Only peers whose names start with this.")
 @click.option("--seconds", default=8.0, help="Timing for each model and size.")
@@ -101,9 +104,10 @@ def main(
 ) -> None:
     logging.disable(logging.WARNING)
     click.echo(describe_machine() + "\n")
+    zoo = sorted(path.stem for path in zoo_folder().glob("*.toml"))
     summary = [
         compare(Job(model, size), load_photos(photos, size), wanted, seconds)
-        for model in models or sorted(path.stem for path in zoo_folder().glob("*.toml"))
+        for model in models or [name for name in zoo if kind_of(name) == "face"]
         for size in sizes
     ]
     header = [

@@ -17,7 +17,7 @@ import onnx
 from edgesight.backends.onnxruntime import import_onnxruntime
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.source import read_onnx
-from peer_pipeline import Job
+from peer_pipeline import BaseJob, Job
 
 # A benchmark must not phone home.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -37,7 +37,7 @@ class NotApplicableError(Exception):
     """The peer cannot run this model, or cannot on this CPU."""
 
 
-def _modern_graph(job: Job) -> onnx.ModelProto:
+def _modern_graph(job: BaseJob) -> onnx.ModelProto:
     """Per-channel quantisation needs opset 13."""
     graph = onnx.shape_inference.infer_shapes(job.graph)
     return (
@@ -47,14 +47,14 @@ def _modern_graph(job: Job) -> onnx.ModelProto:
     )
 
 
-def onnxruntime(precision: str, job: Job, frames: list[Any], scratch: Path) -> Peer:
+def onnxruntime(precision: str, job: BaseJob, frames: list[Any], scratch: Path) -> Peer:
     runtime = import_onnxruntime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     path = scratch / "onnxruntime.onnx"
-    onnx.save(_modern_graph(job) if precision == "int8" else job.graph, path)
-    if precision == "int8":
+    onnx.save(_modern_graph(job) if precision != "fp32" else job.graph, path)
+    if precision != "fp32":
         from onnxruntime import quantization
 
         class Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
@@ -64,14 +64,24 @@ def onnxruntime(precision: str, job: Job, frames: list[Any], scratch: Path) -> P
                 return next(self.feeds, None)
 
         quantization.quant_pre_process(path, path, skip_symbolic_shape=True)
-        quantization.quantize_static(
-            path, path, Samples(), per_channel=True, activation_type=quantization.QuantType.QUInt8
-        )
+        if precision == "int8 dynamic":
+            quantization.quantize_dynamic(path, path, ["MatMul"], per_channel=True)
+        else:
+            quantization.quantize_static(
+                path,
+                path,
+                Samples(),
+                op_types_to_quantize=["MatMul"] if precision == "int8 products" else None,
+                per_channel=True,
+                activation_type=quantization.QuantType.QUInt8,
+            )
     session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
     return Peer(job.planar, lambda x: session.run(job.outputs, {job.input_name: x}), job.decode)
 
 
-def openvino(precision: str, raw_input: bool, job: Job, frames: list[Any], scratch: Path) -> Peer:
+def openvino(
+    precision: str, raw_input: bool, job: BaseJob, frames: list[Any], scratch: Path
+) -> Peer:
     """With `raw_input` the runtime converts and normalises the bytes itself."""
     import openvino as ov
 
@@ -79,11 +89,12 @@ def openvino(precision: str, raw_input: bool, job: Job, frames: list[Any], scrat
     if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
         raise NotApplicableError("this CPU has no bf16")
     model = core.read_model(job.graph.SerializeToString())
-    if precision == "int8":
+    if precision.startswith("int8"):
         import nncf
 
         samples = nncf.Dataset([job.planar(frame) for frame in frames])
-        model = nncf.quantize(model, samples, subset_size=len(frames))
+        kind = nncf.ModelType.TRANSFORMER if precision == "int8 transformer" else None
+        model = nncf.quantize(model, samples, subset_size=len(frames), model_type=kind)
     if raw_input:
         steps = ov.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
@@ -192,11 +203,18 @@ def litert(job: Job, frames: list[Any], scratch: Path) -> Peer:
     return Peer(prepare, infer, decode)
 
 
-PEERS: dict[str, Callable[[Job, list[Any], Path], Peer]] = {
+Start = Callable[[Any, list[Any], Path], Peer]
+PEERS: dict[str, Start] = {
     **{f"onnxruntime {x}": partial(onnxruntime, x) for x in ("fp32", "int8")},
     **{f"openvino {x}": partial(openvino, x, False) for x in ("fp32", "bf16", "int8")},
     **{f"openvino {x}, bytes in": partial(openvino, x, True) for x in ("fp32", "bf16", "int8")},
     "opencv FaceDetectorYN": face_detector_yn,
     "ncnn": ncnn,
     "litert": litert,
+}
+# Networks that are mostly matrix products have more ways to be quantised.
+EAR_PEERS: dict[str, Start] = {
+    **{name: start for name, start in PEERS.items() if name.startswith(("onnx", "openvino"))},
+    **{f"onnxruntime {x}": partial(onnxruntime, x) for x in ("int8 dynamic", "int8 products")},
+    "openvino int8 transformer, bytes in": partial(openvino, "int8 transformer", True),
 }

@@ -89,7 +89,9 @@ py::list describe_layers(const Model& model) {
   for (const Layer& layer : model.program->layers) {
     const Layer& input = layer.parts.empty() ? layer : model.program->layers[size_t(layer.input())];
     described.append(py::make_tuple(int(layer.op), int(input.type), input.channels, layer.channels,
-                                    layer.down.size, layer.across.size, layer.across.stride));
+                                    std::max(layer.down.size, layer.span.window),
+                                    std::max(layer.across.size, layer.span.window),
+                                    layer.across.stride));
   }
   return described;
 }

@@ -6,6 +6,7 @@
 
 #include "bindings/arrays.h"
 #include "engine/dispatch.h"
+#include "engine/low_rank.h"
 #include "pipeline/decode.h"
 #include "pipeline/nms.h"
 
@@ -83,9 +84,55 @@ py::array landmarks_from(const Dense<float>& deltas, const Dense<float>& priors,
   return std::move(landmarks);
 }
 
+using Reals = std::optional<Dense<float>>;
+
+LowRankLinear::Factor factor(const py::array& weights, const Reals& scales, const Reals& bias,
+                             int run) {
+  constexpr py::ssize_t kLongestSide = 1 << 15;  // so that integer sums fit 32 bits
+  require(weights.ndim() == 2 && weights.flags() & py::array::c_style &&
+              weights.itemsize() == (scales ? 1 : 4) && (run == 1 || run == 4 || run == 8),
+          "bad weights");
+  const py::ssize_t outputs = weights.shape(0), inputs = weights.shape(1);
+  require(weights.size() > 0 && std::max(outputs, inputs) <= kLongestSide,
+          "the sides of down and up must be from 1 to 32,768");
+  for (const Reals& values : {scales, bias})
+    require(!values || values->size() == outputs, "bias needs one value for each row of up");
+  return {int(inputs),
+          int(outputs),
+          {static_cast<const char*>(weights.data()), size_t(weights.nbytes())},
+          scales ? scales->data() : nullptr,
+          bias ? bias->data() : nullptr,
+          run};
+}
+
+LowRankLinear make_low_rank(const py::array& down, const Reals& down_scales, const py::array& up,
+                            const Reals& up_scales, const Reals& bias, int run) {
+  const auto first = factor(down, down_scales, {}, run), second = factor(up, up_scales, bias, run);
+  require(first.outputs == second.inputs, "up needs one column for each row of down");
+  return {selected_kernels(), first, second};
+}
+
+py::array apply_low_rank(const LowRankLinear& layer, const Dense<float>& x) {
+  std::vector<py::ssize_t> shape(x.shape(), x.shape() + x.ndim());
+  if (shape.empty() || shape.back() != layer.inputs())
+    throw Error(Fault::Argument, "the last axis of x must have " + std::to_string(layer.inputs()) +
+                                     " values, one for each column of down");
+  shape.back() = layer.outputs();
+  py::array_t<float> result(std::move(shape));
+  float* const output = result.mutable_data();
+  {
+    const py::gil_scoped_release unlocked;
+    layer.apply(x.data(), size_t(x.size() / layer.inputs()), output);
+  }
+  return std::move(result);
+}
+
 }  // namespace
 
 void bind_ops(py::module_& module) {
+  py::class_<LowRankLinear>(module, "LowRankLinear")
+      .def(py::init(&make_low_rank))
+      .def("apply", &apply_low_rank);
   module.def("hard_nms", &hard_nms);
   module.def("soft_nms", &soft_nms);
   module.def("decode_boxes", &boxes_from);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/spans.h"
 #include "engine/stopwatch.h"
 
 namespace es {
@@ -41,6 +42,7 @@ void Band::fit() {
 
 void Band::run(const Frame& frame, const Chain& chain, int first_row, int end_row) {
   frame_ = frame;
+  if (layer_at(chain.last).makes_spans()) return run_spans(chain, first_row, end_row);
   first_step_ = &steps_[size_t(chain.first)];
   for (int index = chain.last; index >= chain.first; --index) {
     prepare(index, first_row);
@@ -48,6 +50,18 @@ void Band::run(const Frame& frame, const Chain& chain, int first_row, int end_ro
   }
   Step& last = steps_[size_t(chain.last)];
   frame.timed ? advance<true>(last, end_row) : advance<false>(last, end_row);
+}
+
+void Band::run_spans(const Chain& chain, int first_row, int end_row) {
+  const int span = layout_.maps[size_t(chain.last)].span_rows();
+  for (int y = first_row; y < end_row; y += span)
+    for (int index = chain.first; index <= chain.last; ++index) {
+      const Stopwatch stopwatch(frame_.timed ? &seconds[size_t(index)] : nullptr);
+      run_span(layout_, frame_.storage, scratch_.data(), index, y, std::min(span, end_row - y));
+    }
+  const Rows made = rows_of(chain.last, 0);
+  for (int y = first_row; y < end_row && layer_at(chain.last).margin > 0; ++y)
+    fill_margins(layer_at(chain.last), made.first_slot + y * made.pitch, made.width);
 }
 
 Band::Rows Band::rows_of(int index, int first_row) const {

@@ -60,6 +60,7 @@ class Band {
     bool fills_margins;
   };
 
+  void run_spans(const Chain&, int first_row, int end_row);
   Rows rows_of(int layer, int first_row) const;
   void prepare(int layer, int first_row);
   template <bool Timed>

@@ -5,8 +5,6 @@
 namespace es {
 namespace {
 
-constexpr int kMaxChannels = 4096;
-
 Window read_window(Reader& reader) {
   Window window;
   window.size = reader.integer(1, kMaxWindow, "kernel size");
@@ -17,24 +15,12 @@ Window read_window(Reader& reader) {
   return window;
 }
 
-// An empty array stands for zeros.
-template <class Block, class T>
-void read_field(Reader& reader, const Part& part, T (Block::*field)[kBlock], T lowest, T highest) {
-  const ArrayView<T> values{reader.blob()};
-  expect(values.bytes.empty() || values.bytes.size() == part.channels * sizeof(T), "constants");
-  for (size_t channel = 0; channel < values.size(); ++channel) {
-    expect(values[channel] >= lowest && values[channel] <= highest, "constant");
-    (part.constants.as<Block>()[channel / kBlock].*field)[channel % kBlock] = values[channel];
-  }
-}
-
 void read_constants(Reader& reader, Type type, Part& part) {
   const size_t blocks = size_t(blocks_for(part.channels));
   if (type == Type::Float) {
-    constexpr float kLargest = 3.4e38f;
     part.constants = Buffer::zeroed(blocks * sizeof(FloatBlock));
-    read_field(reader, part, &FloatBlock::bias, -kLargest, kLargest);
-    read_field(reader, part, &FloatBlock::knee, -kLargest, kLargest);
+    read_field(reader, part, &FloatBlock::bias, -kLargestReal, kLargestReal);
+    read_field(reader, part, &FloatBlock::knee, -kLargestReal, kLargestReal);
     return;
   }
   part.constants = Buffer::zeroed(blocks * sizeof(IntegerBlock));
@@ -126,9 +112,10 @@ void make_compact(Layer& layer, const Layer& input) {
 
 Layer read_layer(Reader& reader, const std::vector<Layer>& earlier, const Kernels& kernels) {
   Layer layer;
-  layer.op = reader.choice(Op::Mix, "operator");
+  layer.op = reader.choice(Op::Average, "operator");
   layer.type = reader.choice(Type::Float, "type");
-  layer.activation = reader.choice(Activation::Leaky, "activation");
+  layer.activation =
+      reader.choice(layer.makes_spans() ? Activation::Gelu : Activation::Leaky, "activation");
   layer.streamed = reader.flag();
   layer.deferred = reader.flag();
   expect((layer.op == Op::Image) == earlier.empty(), "first layer");
@@ -137,6 +124,8 @@ Layer read_layer(Reader& reader, const std::vector<Layer>& earlier, const Kernel
     expect(layer.type != Type::Short, "image type");
     layer.channels = 3;
     layer.pixel_bytes = 3 * element_size(layer.type);
+  } else if (layer.makes_spans()) {
+    read_span_layer(reader, layer, earlier, kernels);
   } else if (layer.op == Op::Mix) {
     layer.like = reader.integer(0, int(earlier.size()) - 1, "size reference");
     layer.factor = reader.integer(1, kMaxWindow, "upsampling factor");

@@ -13,6 +13,11 @@ int output_length(const Window& window, int input, bool rounds_up) {
   return steps * window.stride >= input + window.before ? steps : steps + 1;
 }
 
+// Other maps have it in every row.
+uint64_t with_slack(const Layer& layer, uint64_t bytes) {
+  return layer.gapless ? round_up<uint64_t>(bytes + kRowSlack, kCacheLine) : bytes;
+}
+
 }  // namespace
 
 MapLayout::MapLayout(const Program& source)
@@ -25,9 +30,15 @@ void MapLayout::set_size(int index) {
     throw Error(Fault::Model, "the network cannot run at " + std::to_string(maps[0].width) + "x" +
                                   std::to_string(maps[0].height) + ": " + why);
   };
-  if (layer.op == Op::Mix) {
-    map.width = maps[size_t(layer.like)].width * layer.factor;
-    map.height = maps[size_t(layer.like)].height * layer.factor;
+  if (layer.op == Op::Average) {
+    map.width = map.height = 1;
+  } else if (layer.op == Op::Mix || layer.makes_spans()) {
+    const Map& like = maps[size_t(layer.op == Op::Mix ? layer.like : layer.input())];
+    map.width = like.width * layer.factor;
+    map.height = like.height * layer.factor;
+    if ((layer.op == Op::Offset && int64_t{map.width} * map.height != layer.span.table_pixels) ||
+        (layer.op == Op::ClippedDepthwise && map.width % 4 != 0))
+      refuse("it was compiled for another size");
     for (const Part& part : layer.parts)
       for (const Term& term : part.terms) {
         const Map& input = maps[size_t(term.input)];
@@ -46,10 +57,10 @@ void MapLayout::set_size(int index) {
     refuse("a map is larger than the image");
 }
 
-// A ring of one row is read as soon as it is written, so all of a chain's can share two rows.
+// A span or a ring of one row is read as soon as it is written, so a chain needs only two.
 bool MapLayout::is_passing(size_t index) const {
   const Layer& layer = program.layers[index];
-  return layer.streamed && layer.margin == 0 && maps[index].rows == 1;
+  return layer.streamed && layer.margin == 0 && (maps[index].rows == 1 || layer.makes_spans());
 }
 
 void MapLayout::resize(int width, int height) {
@@ -68,11 +79,15 @@ void MapLayout::resize(int width, int height) {
       const size_t pixel = size_t(layer.pixel_bytes);
       map.lead = round_up(layer.margin * pixel, kCacheLine);
       map.pitch = map.lead + round_up((map.width + layer.margin) * pixel + kRowSlack, kCacheLine);
-      map.rows = layer.streamed ? program.layers[index + 1].down.extent() : map.height;
-      const uint64_t bytes = uint64_t{map.pitch} * uint64_t(map.rows);
+      if (layer.gapless) map.pitch = map.width * pixel;
+      map.rows = !layer.streamed       ? map.height
+                 : layer.makes_spans() ? map.span_rows()
+                                       : program.layers[index + 1].down.extent();
+      const uint64_t bytes = with_slack(layer, uint64_t{map.pitch} * uint64_t(map.rows));
       if (layer.op == Op::Conv || layer.op == Op::Depthwise) {
         map.blank_offset = size_t(scratch);
-        scratch += maps[size_t(layer.input())].pitch;
+        const size_t input = size_t(layer.input());
+        scratch += with_slack(program.layers[input], maps[input].pitch);
       }
       if (is_passing(index)) {
         passing_bytes = std::max(passing_bytes, bytes);

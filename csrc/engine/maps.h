@@ -1,6 +1,7 @@
 // The sizes and the storage of a program's feature maps, for one input size.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "engine/program.h"
@@ -11,7 +12,9 @@ struct Map {
   int width = 0, height = 0;
   size_t lead = 0;   // bytes before a row's first pixel
   size_t pitch = 0;  // bytes from one row to the next
-  int rows = 0;      // stored rows: all of them, or a ring
+  int rows = 0;      // stored rows: all of them, a ring, or a span
+
+  int span_rows() const { return std::clamp(kSpanPixels / width, 1, height); }
   // A whole map lies in the shared storage. A ring, and the row of padding that a layer reads
   // above and below its input, lie in each band's scratch.
   size_t offset = 0, blank_offset = 0;

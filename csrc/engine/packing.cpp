@@ -39,12 +39,36 @@ void order_by_pairs(uint8_t* rows, int words) {
     }
 }
 
+// To [block][tap][word][16 channels]. The starts of integer sums make up for flipped bytes.
+template <class Block>
+Buffer interleave(const Kernels& kernels, const DenseShape& shape, int run,
+                  std::string_view weights, size_t tap_words, Block* blocks,
+                  int32_t (Block::*start)[kBlock]) {
+  const size_t tap_bytes = size_t(shape.values) * (shape.integers ? 1 : 4);
+  Buffer packed =
+      Buffer::zeroed(size_t(blocks_for(shape.channels)) * shape.taps * tap_words * kBlock * 4);
+  for (size_t channel = 0; channel < size_t(shape.channels); ++channel)
+    for (size_t tap = 0; tap < size_t(shape.taps); ++tap) {
+      const char* from = weights.data() + (channel * shape.taps + tap) * tap_bytes;
+      int32_t* to = packed.as<int32_t>() + channel % kBlock +
+                    (channel / kBlock * shape.taps + tap) * tap_words * kBlock;
+      size_t byte = 0;
+      for (; byte + 4 <= tap_bytes; byte += 4, to += kBlock) std::memcpy(to, from + byte, 4);
+      if (byte < tap_bytes) std::memcpy(to, from + byte, tap_bytes - byte);
+      if (!shape.integers) continue;
+      check_short_sums(from, shape.values, run);
+      int sum = 0;
+      for (size_t i = 0; i < tap_bytes; ++i) sum += int8_t(from[i]);
+      (blocks[channel / kBlock].*start)[channel % kBlock] += kernels.byte_flip * sum;
+    }
+  return packed;
+}
+
 }  // namespace
 
 DenseWeights pack_dense(const Kernels& kernels, const DenseShape& shape, int run,
                         std::string_view weights, void* blocks) {
-  const size_t tap_bytes = size_t(shape.values) * (shape.integers ? 1 : 4);
-  const int words = int(tap_bytes + 3) / 4;
+  const int words = words_for(shape.values, shape.integers ? Type::Byte : Type::Float);
   DenseWeights packed;
   packed.run = shape.integers && kernels.longest_run ? std::min(run, kernels.longest_run)
                                                      : fitting_run(words);
@@ -54,22 +78,10 @@ DenseWeights pack_dense(const Kernels& kernels, const DenseShape& shape, int run
 
   const size_t tap_words = size_t(packed.runs) * packed.run;
   const size_t word_rows = size_t(blocks_for(shape.channels)) * shape.taps * tap_words;
-  packed.weights = Buffer::zeroed(word_rows * kBlock * 4);
-  int32_t* const lanes = packed.weights.as<int32_t>();
   auto* const constants = static_cast<IntegerBlock*>(blocks);
-  for (size_t channel = 0; channel < size_t(shape.channels); ++channel)
-    for (size_t tap = 0; tap < size_t(shape.taps); ++tap) {
-      const char* from = weights.data() + (channel * shape.taps + tap) * tap_bytes;
-      int32_t* to = lanes + (channel / kBlock * shape.taps + tap) * tap_words * kBlock;
-      for (size_t byte = 0; byte < tap_bytes; byte += 4)
-        std::memcpy(to + byte / 4 * kBlock + channel % kBlock, from + byte,
-                    std::min<size_t>(4, tap_bytes - byte));
-      if (!shape.integers) continue;
-      check_short_sums(from, shape.values, run);
-      for (size_t i = 0; i < tap_bytes; ++i)
-        constants[channel / kBlock].wide_bias[channel % kBlock] +=
-            kernels.byte_flip * int8_t(from[i]);
-    }
+  packed.weights =
+      interleave(kernels, shape, run, weights, tap_words, constants, &IntegerBlock::wide_bias);
+  int32_t* const lanes = packed.weights.as<int32_t>();
 
   if (shape.integers && kernels.weight_order == WeightOrder::ByPairs)
     for (size_t row = 0, group = size_t(std::min(packed.run, 4)); row < word_rows; row += group)
@@ -82,6 +94,30 @@ DenseWeights pack_dense(const Kernels& kernels, const DenseShape& shape, int run
       swap_middle_quarters(constants[block].wide_bias);
       swap_middle_quarters(constants[block].shift);
     }
+  }
+  return packed;
+}
+
+DenseWeights pack_linear(const Kernels& kernels, const DenseShape& shape, int run,
+                         std::string_view weights, LinearBlock* blocks, Type output) {
+  const int words = words_for(shape.values, shape.integers ? Type::Byte : Type::Float);
+  DenseWeights packed;
+  packed.run = shape.integers && kernels.longest_run ? std::min(run, kernels.longest_run) : 4;
+  packed.weights =
+      interleave(kernels, shape, run, weights, size_t(words), blocks, &LinearBlock::start);
+  const bool by_pairs = shape.integers && kernels.weight_order == WeightOrder::ByPairs;
+  // Only sums that are narrowed change places.
+  const bool swaps =
+      output == Type::Byte && kernels.weight_order == WeightOrder::MiddleQuartersSwapped;
+  int32_t* row = packed.weights.as<int32_t>();
+  for (int block = 0; block < blocks_for(shape.channels); ++block) {
+    for (int word = 0, group; word < words; word += group, row += group * kBlock) {
+      group = by_pairs && packed.run > 1 && word + 4 <= words ? 4 : 1;
+      if (by_pairs) order_by_pairs(reinterpret_cast<uint8_t*>(row), group);
+      if (swaps) swap_middle_quarters(row);
+    }
+    if (swaps) swap_middle_quarters(blocks[block].start);
+    if (swaps) swap_middle_quarters(blocks[block].shift);
   }
   return packed;
 }

@@ -18,6 +18,7 @@ Program::Program(Reader reader, const Kernels& isa) : kernels(isa) {
   }
   expect(reader.done() && !layers.back().streamed, "end of program");
   link_layers();
+  close_gaps();
   assign_slots();
 }
 
@@ -36,9 +37,24 @@ void Program::link_layers() {
           input.margin = std::max({input.margin, layer.across.before, layer.across.after});
       }
     expect(index == chain_start || reads_previous, "chain");
+    expect(layer.makes_spans() == layers[size_t(chain_start)].makes_spans(), "chain");
     if (layer.streamed) continue;
     chains.push_back({chain_start, index});
     chain_start = index + 1;
+  }
+}
+
+void Program::close_gaps() {
+  // A layer that makes rows of integers may write past their ends.
+  const auto close = [](Layer& map) {
+    map.gapless = map.margin == 0 && (map.makes_spans() || map.type == Type::Float);
+  };
+  for (Layer& layer : layers) {
+    if (!layer.makes_spans()) continue;
+    close(layer);
+    for (const Term& term : layer.parts[0].terms) close(layers[size_t(term.input)]);
+    expect(layer.op != Op::Attention || (layer.gapless && layers[size_t(layer.input())].gapless),
+           "attention");
   }
 }
 

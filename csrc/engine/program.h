@@ -8,7 +8,22 @@
 
 namespace es {
 
-enum class Op : int32_t { Image, Conv, Depthwise, MaxPool, Mix };
+enum class Op : int32_t {
+  // These make one row at a time.
+  Image,
+  Conv,
+  Depthwise,
+  MaxPool,
+  Mix,
+  // These make a span of several rows; see spans.h.
+  Linear,
+  Norm,
+  Slice,   // some of the channels
+  Offset,  // adds a table with a value for each pixel and channel
+  ClippedDepthwise,
+  Attention,
+  Average,  // of all pixels
+};
 
 // A window along one axis.
 struct Window {
@@ -23,11 +38,18 @@ struct Term {
   Buffer weights;
 };
 
-// A run of output channels. Only a Mix has several parts, or a part with two terms.
+// A run of output channels. Only a Mix has several parts. A Linear's second term is its addend.
 struct Part {
   int channels = 0;
   std::vector<Term> terms;
   Buffer constants;
+};
+
+// Each belongs to one operator.
+struct SpanOptions {
+  int fraction_bits = 0, first_channel = 0, table_pixels = 0, window = 0, heads = 0;
+  NormMode mode = NormMode::Plain;
+  float epsilon = 0;
 };
 
 // Layer i makes map i.
@@ -41,6 +63,7 @@ struct Layer {
   bool rounds_up = false;                   // a pool that keeps a partial last window
   int like = 0, factor = 1;                 // a Mix is `factor` times as large as map `like`
   int taps_per_row = 1, run = 0, runs = 0;  // see ConvArgs
+  SpanOptions span;
   std::vector<Part> parts;
   std::vector<uint8_t> blank;  // one pixel of padding, as it is stored
 
@@ -48,11 +71,14 @@ struct Layer {
   // Integer maps of half a block are stored without padding, and a depthwise layer between two of
   // them takes pixels in pairs. Kernels still write whole blocks, which spill into the next pixel.
   bool compact = false, paired = false;
-  int margin = 0;  // pixels of padding that readers need on either side of a row
-  int slot = -1;   // the storage of a whole map, shared with maps that are no longer needed
+  bool gapless = false;  // its rows follow each other directly, so a span is one long row
+  int margin = 0;        // pixels of padding that readers need on either side of a row
+  int slot = -1;         // the storage of a whole map, shared with maps that are no longer needed
   double products_per_pixel = 0;
 
   int input() const { return parts[0].terms[0].input; }
+  bool makes_spans() const { return op >= Op::Linear; }
+  bool reads_whole_map() const { return op >= Op::ClippedDepthwise; }
 };
 
 // Layers first to last, all streamed but the last.
@@ -76,6 +102,7 @@ struct Program {
 
  private:
   void link_layers();
+  void close_gaps();
   void assign_slots();
 };
 

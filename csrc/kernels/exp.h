@@ -10,7 +10,7 @@ ES_INLINE F32 exp(F32 x) {
   x = min(splat<F32>(88.0f), max(splat<F32>(-87.0f), x));
   // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
   constexpr float kRounder = 12582912.0f;
-  const F32 rounded = x * 1.44269504f + kRounder, twos = rounded - kRounder;
+  const F32 shifted = x * 1.44269504f + kRounder, twos = shifted - kRounder;
   const F32 rest = x - twos * 0.693359375f + twos * 2.12194440e-4f;  // ln 2, in two parts
   F32 series = splat<F32>(1.0f / 720);
   series = series * rest + 1.0f / 120;
@@ -19,7 +19,7 @@ ES_INLINE F32 exp(F32 x) {
   series = series * rest + 0.5f;
   series = series * rest + 1.0f;
   series = series * rest + 1.0f;
-  return series * F32(((I32(rounded) + 127) & 255) << 23);
+  return series * F32(((I32(shifted) + 127) & 255) << 23);
 }
 
 }  // namespace es::ES_ISA

@@ -12,11 +12,15 @@ namespace es {
 constexpr int kBlock = 16;
 constexpr int kRowSlack = 64;
 constexpr int kMaxWindow = 16;
+constexpr int kSpanPixels = 64;  // few enough that a span of a wide map stays in cache
+constexpr int kLargestClippedWindow = 9;
+constexpr int kWidestHead = 128;
 
 enum class Type : int32_t { Byte, Short, Float };
 
 // Clamp limits to [0, knee]; Leaky multiplies negative values by knee (in 1/32768 for integers).
-enum class Activation : int32_t { None, Clamp, Leaky };
+// Only a linear layer has Gelu.
+enum class Activation : int32_t { None, Clamp, Leaky, Gelu };
 
 struct alignas(64) FloatBlock {
   float bias[kBlock], knee[kBlock];
@@ -72,6 +76,63 @@ struct MixTerm {
 struct MixArgs {
   MixTerm terms[2];
   int term_count;
+};
+
+// A linear layer's sums begin at `start`, which is zero for floats. A Float is then
+// sum * scale + bias, with no scale for floats. A Byte is mul_round(GELU(x), multiplier) + zero,
+// saturated, where x is mul_round(sum >> shift, gain) with the shifted sum saturated to 16 bits.
+struct alignas(64) LinearBlock {
+  int32_t start[kBlock], shift[kBlock];
+  float scale[kBlock], bias[kBlock];
+  int16_t gain[kBlock], multiplier[kBlock], zero[kBlock];
+};
+
+// A pixel's words are read in runs of `run`, then of four unless `run` is 1, then one by one.
+struct LinearArgs {
+  const uint8_t* input;
+  int input_step;
+  bool integers;
+  int words, run;
+  const uint8_t* weights;  // [block][word][16 channels][4 bytes]
+  const LinearBlock* blocks;
+  int fraction_bits;          // of x
+  const float* pixel_scales;  // null, or one more scale for each pixel's integer sums
+  const uint8_t* addend;      // null, or floats that are added last
+  int addend_step;
+};
+
+// Standardize is layer norm. Peak divides each pixel by its largest magnitude, and reports that.
+enum class NormMode : int32_t { Plain, Standardize, Peak };
+
+// From Floats to Floats or Bytes, or plainly from Shorts to Floats.
+struct NormArgs {
+  const uint8_t* input;
+  int input_step;
+  Type input_type;
+  NormMode mode;
+  float epsilon;
+  const float *gains, *offsets;  // for each channel, padded to whole blocks
+  float* peaks;
+};
+
+// Makes `rows` rows of a map whose width is a multiple of four. The window is square and odd.
+struct ClippedArgs {
+  struct {
+    const uint8_t* data;
+    ptrdiff_t pitch;
+    int step, height;
+  } map;
+  int size, first_row, rows;
+  ptrdiff_t output_pitch;
+  const uint8_t* weights;  // as in DepthwiseArgs
+  const float* bias;       // padded to whole blocks
+};
+
+// The output row is the whole map. An input pixel holds its queries, then keys, then values.
+struct AttentionArgs {
+  const uint8_t* input;
+  int input_step, heads;
+  const float* temperatures;
 };
 
 // One row of one channel of a user's image. Pixel x is sample (x + phase) >> shift.
@@ -136,6 +197,10 @@ struct Kernels {
   void (*depthwise)(const DepthwiseArgs&, const OutputRow&);
   void (*max_pool)(const PoolArgs&, const OutputRow&);
   void (*mix)(const MixArgs&, const OutputRow&);
+  void (*linear)(const LinearArgs&, const OutputRow&);
+  void (*norm)(const NormArgs&, const OutputRow&);
+  void (*clipped_depthwise)(const ClippedArgs&, const OutputRow&);
+  void (*attention)(const AttentionArgs&, const OutputRow&);
 
   // These write interleaved BGR, and up to kRowSlack bytes past it.
   // wide_bits is the depth of 16-bit samples, or 0 for bytes.

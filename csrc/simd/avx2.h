@@ -27,6 +27,13 @@ ES_INLINE I16 narrow(const I32 (&sums)[1]) {
   return I16(_mm256_permute4x64_epi64(_mm256_packs_epi32(half, half), 0x88));
 }
 
+ES_INLINE F32 root(F32 x) { return _mm256_sqrt_ps(x); }
+ES_INLINE float total(F32 x) { return total_of_eight(x); }
+ES_INLINE I16 round_to_shorts(const F32* floats) {
+  const I32 whole[2] = {I32(_mm256_cvtps_epi32(floats[0])), I32(_mm256_cvtps_epi32(floats[1]))};
+  return I16(_mm256_permute4x64_epi64(__m256i(narrow(whole)), 0xD8));
+}
+
 using FloatDot = BroadcastFloatDot<4, 1>;
 
 // Sums a whole run in 16 bits before widening: five multiplies for a run of four, not eight.

@@ -20,6 +20,16 @@ ES_INLINE I16 narrow(const I32* sums) {
   return I16(_mm512_maskz_cvtsepi32_epi16(0xFFFF, __m512i(sums[0])));
 }
 
+ES_INLINE F32 root(F32 x) { return F32(_mm512_maskz_sqrt_ps(0xFFFF, __m512(x))); }
+ES_INLINE float total(F32 x) {
+  const auto* halves = reinterpret_cast<const uint8_t*>(&x);
+  return total_of_eight(_mm256_add_ps(load<__m256>(halves), load<__m256>(halves + 32)));
+}
+ES_INLINE I16 round_to_shorts(const F32* floats) {
+  const I32 whole = rounded(min(splat<F32>(32767.0f), max(splat<F32>(-32768.0f), floats[0])));
+  return narrow(&whole);
+}
+
 using FloatDot = BroadcastFloatDot<8, 2>;
 
 struct ByteDot : BroadcastSource {

@@ -24,6 +24,14 @@ ES_INLINE I16 narrow(const I32* sums) {
   return I16(vqmovn_high_s32(vqmovn_s32(int32x4_t(sums[0])), int32x4_t(sums[1])));
 }
 
+ES_INLINE F32 root(F32 x) { return F32(vsqrtq_f32(float32x4_t(x))); }
+ES_INLINE float total(F32 x) { return vaddvq_f32(float32x4_t(x)); }
+ES_INLINE I16 round_to_shorts(const F32* floats) {
+  const I32 whole[2] = {I32(vcvtnq_s32_f32(float32x4_t(floats[0]))),
+                        I32(vcvtnq_s32_f32(float32x4_t(floats[1])))};
+  return narrow(whole);
+}
+
 ES_INLINE I16 load_bytes(const uint8_t* from, uint8_t flip) {
   return I16(vmovl_u8(vld1_u8(from) ^ vdup_n_u8(flip)));
 }

@@ -31,6 +31,18 @@ ES_INLINE I16 narrow(const I32* sums) {
   return shorts;
 }
 
+ES_INLINE F32 root(F32 x) {
+  for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+  return x;
+}
+ES_INLINE float total(F32 x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+ES_INLINE I16 round_to_shorts(const F32* floats) {
+  I32 whole[2];
+  for (int i = 0; i < 2; ++i)
+    whole[i] = rounded(min(max(floats[i], splat<F32>(-32768.0f)), splat<F32>(32767.0f)));
+  return narrow(whole);
+}
+
 typedef uint8_t HalfBytes __attribute__((vector_size(kShortLanes)));
 
 ES_INLINE I16 load_bytes(const uint8_t* from, uint8_t flip) {

@@ -7,7 +7,9 @@
 //   widen_bytes              unsigned bytes to an I32; it may read twice as many
 //   shuffle(bytes, indices)  picks among 16 bytes
 //   any(mask)                whether a comparison held in some lane
-//   min, max                 on F32
+//   min, max, root           on F32
+//   total(floats)            the sum of the lanes, in an order of its own
+//   round_to_shorts(floats)  to the nearest, ties to even, saturated to one I16
 //   in_order(vector)         stops the compiler from reordering the work on it
 //   FloatDot, ByteDot        the inner step of a convolution, and its tiles: kPixels by one
 //                            block, and kWidePixels by kBlocks where that is more than one

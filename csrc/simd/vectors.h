@@ -40,6 +40,14 @@ ES_INLINE V splat(Scalar value) {
   return value - V{};  // unlike x + 0, x - 0 is exactly x for floats, so it costs nothing
 }
 
+// For magnitudes below 2^22. Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
+ES_INLINE I32 rounded(F32 x) { return I32(x + 12582912.0f) - 0x4B400000; }
+
+ES_INLINE I32 lane_numbers() {
+  constexpr int32_t kNumbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return load<I32>(kNumbers);
+}
+
 template <class V>
 ES_INLINE V lesser(V a, V b) {
   return a < b ? a : b;

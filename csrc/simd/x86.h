@@ -33,6 +33,12 @@ ES_INLINE void store_bytes(uint8_t* to, I16 shorts, uint8_t flip) {
   store(to, U8(_mm_packus_epi16(low, high)) ^ flip);
 }
 
+ES_INLINE float total_of_eight(__m256 x) {
+  __m128 sums = _mm_add_ps(_mm256_castps256_ps128(x), _mm256_extractf128_ps(x, 1));
+  sums = _mm_add_ps(sums, _mm_movehl_ps(sums, sums));
+  return _mm_cvtss_f32(_mm_add_ss(sums, _mm_movehdup_ps(sums)));
+}
+
 ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
   return U8(_mm_shuffle_epi8(__m128i(bytes), __m128i(indices)));
 }

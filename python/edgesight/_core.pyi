@@ -29,6 +29,19 @@ def soft_nms(
 def decode_boxes(deltas: _Floats, priors: _Floats, centre: float, size: float, /) -> _Floats: ...
 def decode_landmarks(deltas: _Floats, priors: _Floats, points: int, gain: float, /) -> _Floats: ...
 
+class LowRankLinear:
+    def __init__(
+        self,
+        down: NDArray[np.float32 | np.int8],
+        down_scales: _Floats | None,
+        up: NDArray[np.float32 | np.int8],
+        up_scales: _Floats | None,
+        bias: _Floats | None,
+        run: int,
+        /,
+    ) -> None: ...
+    def apply(self, x: _Floats, /) -> _Floats: ...
+
 class Model:
     name: str
     classes: list[str]

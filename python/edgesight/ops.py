@@ -15,9 +15,10 @@ from edgesight.errors import ArgumentError, check_choice
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["decode_boxes", "decode_landmarks", "nms", "priors"]
+__all__ = ["LowRankLinear", "decode_boxes", "decode_landmarks", "nms", "priors"]
 
 MAX_SOFT_NMS_BOXES = 50_000
+_RUN = 4  # see compiler/rounding.py
 
 
 def nms(
@@ -118,6 +119,59 @@ def priors(
         level[..., :2] *= stride
         levels.append(level.reshape(-1, 4))
     return np.concatenate(levels)
+
+
+class LowRankLinear:
+    """`x @ down.T @ up.T + bias`, fused. Threads may share one, and it can be pickled.
+
+    Args:
+        down: (rank, inputs).
+        up: (outputs, rank).
+        bias: (outputs,), or None.
+        precision: "fp32", or "int8", which needs no calibration: it scales each row by itself.
+    """
+
+    def __init__(
+        self, down: ArrayLike, up: ArrayLike, bias: ArrayLike | None = None, precision: str = "fp32"
+    ) -> None:
+        check_choice("precision", precision, ("fp32", "int8"))
+        first, second = (np.array(x, np.float32, order="C") for x in (down, up))
+        offsets = None if bias is None else np.array(bias, np.float32)
+        if (first.ndim, second.shape[1:]) != (2, first.shape[:1]) or not first.size * second.size:
+            raise ArgumentError(
+                "down must have shape (rank, inputs) and up (outputs, rank), "
+                f"not {first.shape} and {second.shape}"
+            )
+        if offsets is not None and offsets.shape != second.shape[:1]:
+            raise ArgumentError(f"bias must have shape {second.shape[:1]}, not {offsets.shape}")
+        if not all(np.isfinite(x).all() for x in (first, second, offsets) if x is not None):
+            raise ArgumentError("down, up and bias must be finite")
+        if precision == "fp32":
+            self.__setstate__((first, None, second, None, offsets, _RUN))
+            return
+        # Rows of equal length keep one channel of the waist from setting the scale for all.
+        lengths = np.linalg.norm(first.astype(np.float64), axis=1)
+        rows = first / np.where(lengths > 0, lengths, 1)[:, None]
+        self.__setstate__((*_to_bytes(rows), *_to_bytes(second * lengths), offsets, _RUN))
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._arguments
+
+    def __setstate__(self, arguments: tuple[Any, ...]) -> None:
+        self._arguments = arguments
+        self._apply = _core.LowRankLinear(*arguments).apply
+        self.precision = "fp32" if arguments[1] is None else "int8"
+
+    def __call__(self, x: ArrayLike) -> NDArray[np.float32]:
+        """(..., outputs) from (..., inputs)."""
+        return self._apply(np.asarray(x, np.float32))
+
+
+def _to_bytes(weights: NDArray[np.float64]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    from edgesight.compiler.rounding import round_matrix
+
+    whole, steps = round_matrix(weights, _RUN, np.full(len(weights), 1e-30))
+    return whole.astype(np.int8, order="C"), steps.astype(np.float32)
 
 
 def _rows(name: str, values: ArrayLike) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""Where one detection's time goes."""
+"""Where one image's time goes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from edgesight import _core
 from edgesight.errors import ArgumentError
 from edgesight.tables import format_table
 
-_OPERATORS = ("image", "conv", "depthwise", "max pool", "mix")
+_OPERATORS = ["image", "conv", "depthwise", "max pool", "mix"]
+_OPERATORS += ["linear", "norm", "slice", "offset", "depthwise", "attention", "average"]
 _BYTE, _SHORT = 0, 1
 
 
@@ -78,7 +79,7 @@ def measure(
     for index, (op, kind, inputs, outputs, height, width, stride) in enumerate(model.layers()):
         if index == 0:
             continue
-        if kind == _BYTE and _OPERATORS[op] != "conv":
+        if kind == _BYTE and _OPERATORS[op] not in ("conv", "linear"):
             kind = _SHORT
         if kind not in peaks:
             peaks[kind] = peak_rate(model, kind)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from edgesight.backends import BUNDLE_SUFFIX
 from edgesight.cli.common import with_progress
-from edgesight.compiler.build import Network, stated_ranges
-from edgesight.compiler.calibrate import measure_drift, measure_ranges
+from edgesight.compiler import calibrate as calibration
+from edgesight.compiler.build import BaseNetwork, open_network, stated_ranges
 from edgesight.compiler.ranges import Ranges
-from edgesight.compiler.source import open_source
 from edgesight.errors import ArgumentError
 from edgesight.files import write_whole
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import local_path
 
-_MOST_IMAGES = 200
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -29,7 +26,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--calibrate",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help=f"Calibrate int8 on this folder's photos (up to {_MOST_IMAGES}, evenly spaced).",
+    help=f"Calibrate int8 on a folder's images (up to {calibration.MOST_IMAGES}, evenly spaced).",
 )
 @click.option("--save-ranges", type=_FILE, help="Keep the calibration, for a manifest to name.")
 @click.option(
@@ -48,7 +45,7 @@ def pack(
     if save_ranges and not calibrate:
         raise click.UsageError("--save-ranges needs --calibrate")
     manifest = find_manifest(model)
-    network = Network(open_source(manifest))
+    network = open_network(manifest)
     output = output or Path(manifest.name + BUNDLE_SUFFIX)
     inputs = {path.resolve() for path in (manifest.path, local_path(manifest)) if path}
     for target in (output, save_ranges):
@@ -65,19 +62,13 @@ def pack(
     click.echo(f"{output}: {' and '.join(forms)}, {len(bundle):,} bytes")
 
 
-def _calibrated(network: Network, folder: Path) -> Ranges:
+def _calibrated(network: BaseNetwork, folder: Path) -> Ranges:
     images = list(find_images([folder]))
     if not images:
         raise ArgumentError(f"there are no images in {folder}")
-    images = images[:: -(-len(images) // _MOST_IMAGES)]
-    ranges = measure_ranges(network, with_progress(images, len(images), "image"))
-    drift = measure_drift(network.bundle(ranges), with_progress(images, len(images), "image"))
-    verdict = "will use int8" if drift.acceptable else "will stay with fp32"
-    click.echo(
-        f"int8 against fp32, on {drift.faces} faces in {len(images)} calibration images:\n"
-        f"  found by both            {drift.matched:.1%}\n"
-        f"  mean IoU                 {drift.mean_iou:.3f}\n"
-        f"  mean confidence change   {drift.mean_confidence_change:.4f}\n"
-        f"Precision auto {verdict}."
+    ranges, drift = calibration.calibrate(
+        network, images, lambda paths: with_progress(paths, len(paths), "image")
     )
-    return replace(ranges, accurate=drift.acceptable)
+    verdict = "will use int8" if drift.acceptable else "will stay with fp32"
+    click.echo(f"{drift}\nPrecision auto {verdict}.")
+    return ranges

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
 
 from edgesight.compiler import wire
-from edgesight.compiler.bundle import Normalization, stated_normalization, write_bundle
+from edgesight.compiler.bundle import (
+    Normalization,
+    stated_normalization,
+    write_bundle,
+    write_ear_bundle,
+)
+from edgesight.compiler.ear_importer import EarImporter
+from edgesight.compiler.ear_source import EarSource
+from edgesight.compiler.fusions import fused
 from edgesight.compiler.graph import Layer, in_order
 from edgesight.compiler.importer import Importer
+from edgesight.compiler.lowering import lower
+from edgesight.compiler.mixed import assign_types, encode_mixed
 from edgesight.compiler.program import encode_floats, write_program
 from edgesight.compiler.quantize import encode_integers
 from edgesight.compiler.ranges import Ranges, read_ranges
@@ -20,25 +31,21 @@ from edgesight.compiler.schedule import schedule
 from edgesight.compiler.source import Source, naming, open_source
 from edgesight.compiler.widths import assign_widths
 from edgesight.errors import ModelError
-from edgesight.zoo.manifest import AnyManifest, Manifest
+from edgesight.zoo.manifest import AnyManifest, EarManifest
 from edgesight.zoo.weights import read_weights
 
 
-class Network:
+class BaseNetwork(ABC):
     """A model in the engine's terms, from which bundles are written."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        manifest = source.manifest
-        with naming(manifest):
-            imported = Importer(source.body, source.probe_size, manifest.input.channels == "rgb")
-            self.normalization = _with_graphs_own(manifest, imported)
-            self.outputs = imported.outputs
-            self.layers = in_order(self.outputs)
-            numbers = [term.weights for layer in self.layers for term in layer.terms]
-            if not all(np.isfinite(x).all() for x in numbers + [x.bias for x in self.layers]):
-                raise ModelError("some of its weights are NaN or infinite")
-        self.heads = source.find_heads([(1, x.channels, *x.size) for x in self.outputs])
+    source: Source | EarSource
+
+    def __init__(self, imported: Importer, layers: list[Layer]) -> None:
+        self.normalization = _with_graphs_own(self.source.manifest, imported)
+        self.layers = layers
+        numbers = [term.weights for layer in layers for term in layer.terms]
+        if not all(np.isfinite(x).all() for x in numbers + [x.bias for x in layers]):
+            raise ModelError("some of its weights are NaN or infinite")
 
     @cached_property
     def digest(self) -> str:
@@ -53,29 +60,89 @@ class Network:
         self, ranges: Ranges | None = None, forms: Collection[str] = ("fp32", "int8")
     ) -> bytes:
         """The int8 form is left out where there are no ranges."""
-        if ranges:
-            with naming(self.source.manifest):
-                ranges.attach_to(self.layers, self.digest)
-        outputs, heads = regroup_heads(self.outputs, self.heads)
-        eager = sorted({column.map for column in heads.columns_of("scores", "quality")})
         programs = {}
-        if "fp32" in forms:
-            programs[b"FP32"] = float_program(outputs, eager)
-        if "int8" in forms and ranges:
-            with naming(self.source.manifest):
-                program = integer_program(outputs, eager, self.normalization)
-            programs[b"INT8"] = wire.integers(ranges.accurate) + program
-        return write_bundle(self.source, heads, programs, self.normalization)
+        with naming(self.source.manifest):
+            if ranges:
+                ranges.attach_to(self.layers, self.digest)
+            if "fp32" in forms:
+                programs[b"FP32"] = self._program(integers=False)
+            if "int8" in forms and ranges:
+                programs[b"INT8"] = wire.integers(ranges.accurate) + self._program(integers=True)
+        return self._sealed(programs)
 
     def observing_bundle(self) -> bytes:
         """An fp32 bundle whose outputs are all its layers, less the image."""
-        program = float_program(self.layers[1:], range(len(self.layers) - 1))
-        return write_bundle(self.source, None, {b"FP32": program}, self.normalization)
+        return self._sealed({b"FP32": float_program(self.layers[1:], range(len(self.layers) - 1))})
+
+    @abstractmethod
+    def _program(self, integers: bool) -> bytes: ...
+
+    @abstractmethod
+    def _sealed(self, programs: dict[bytes, bytes]) -> bytes: ...
+
+
+class Network(BaseNetwork):
+    """A face detector."""
+
+    source: Source
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        manifest = source.manifest
+        with naming(manifest):
+            imported = Importer(source.body, source.probe_size, manifest.input.channels == "rgb")
+            self.outputs: list[Layer] = imported.outputs
+            super().__init__(imported, in_order(self.outputs))
+        self.heads = source.find_heads([(1, x.channels, *x.size) for x in self.outputs])
+
+    def _program(self, integers: bool) -> bytes:
+        outputs, heads = regroup_heads(self.outputs, self.heads)
+        eager = sorted({column.map for column in heads.columns_of("scores", "quality")})
+        if integers:
+            return integer_program(outputs, eager, self.normalization)
+        return float_program(outputs, eager)
+
+    def _sealed(self, programs: dict[bytes, bytes]) -> bytes:
+        heads = regroup_heads(self.outputs, self.heads)[1]
+        return write_bundle(self.source, heads, programs, self.normalization)
+
+
+class EarNetwork(BaseNetwork):
+    source: EarSource
+
+    def __init__(self, source: EarSource) -> None:
+        self.source = source
+        red_first = source.manifest.input.channels == "rgb"
+        with naming(source.manifest):
+            imported = EarImporter(fused(source.body), source.fixed_size, red_first)
+        view = imported.outputs[0]
+        self._length = source.embedding_length(view.numbers.shape)
+        with naming(source.manifest):
+            whole = np.array_equal(view.numbers.ravel(), np.arange(view.layer.channels))
+            if view.layer.size != (1, 1) or not whole:
+                raise ModelError("the native engine needs its last map to be a single pixel")
+            super().__init__(imported, lower(view.layer))
+
+    def _program(self, integers: bool) -> bytes:
+        if not integers:
+            return float_program(self.layers[-1:], [0])
+        output, narrow = assign_types(self.layers[-1])
+        plan = schedule([output], [output])
+        return write_program(plan, encode_mixed(plan.layers, narrow, self.normalization))
+
+    def _sealed(self, programs: dict[bytes, bytes]) -> bytes:
+        return write_ear_bundle(self.source, self._length, programs, self.normalization)
+
+
+def open_network(manifest: AnyManifest) -> BaseNetwork:
+    if isinstance(manifest, EarManifest):
+        return EarNetwork(EarSource(manifest))
+    return Network(open_source(manifest))
 
 
 def float_program(outputs: list[Layer], eager: Collection[int]) -> bytes:
     plan = schedule(outputs, [outputs[i] for i in eager])
-    return write_program(plan, encode_floats(plan))
+    return write_program(plan, encode_floats(plan.layers))
 
 
 def integer_program(
@@ -86,7 +153,7 @@ def integer_program(
     return write_program(plan, encode_integers(plan.layers, narrow, normalization))
 
 
-def _with_graphs_own(manifest: Manifest, imported: Importer) -> Normalization:
+def _with_graphs_own(manifest: AnyManifest, imported: Importer) -> Normalization:
     """Adds the scaling that some graphs begin with to the manifest's."""
     stated, order = stated_normalization(manifest), -1 if manifest.input.channels == "rgb" else 1
     std = np.divide(stated.std, imported.gain[::order])
@@ -102,4 +169,4 @@ def stated_ranges(manifest: AnyManifest) -> Ranges | None:
 
 
 def compile_bundle(manifest: AnyManifest) -> bytes:
-    return Network(open_source(manifest)).bundle(stated_ranges(manifest))
+    return open_network(manifest).bundle(stated_ranges(manifest))

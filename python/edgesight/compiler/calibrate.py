@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edgesight import _core
-from edgesight.compiler.build import Network
+from edgesight.compiler.build import BaseNetwork, EarNetwork
 from edgesight.compiler.graph import Reals
 from edgesight.compiler.ranges import Ranges
 from edgesight.detector import Detector
-from edgesight.errors import ArgumentError
+from edgesight.ears.recognizer import EarRecognizer
+from edgesight.errors import ArgumentError, ImageError
 from edgesight.evaluate.overlap import box_overlaps
 from edgesight.frames import to_frame
 from edgesight.media.images import read_samples
@@ -23,9 +25,23 @@ if TYPE_CHECKING:
     from edgesight.frames import ImageLike
 
 _MOST_PIXELS = 1024 * 768
+MOST_IMAGES = 200
 
 
-def measure_ranges(network: Network, images: Iterable[ImageLike]) -> Ranges:
+def calibrate(
+    network: BaseNetwork,
+    paths: Sequence[Path],
+    show_progress: Callable[[Sequence[Path]], Iterable[Path]] = iter,
+) -> tuple[Ranges, Drift | EarDrift]:
+    """On evenly spaced images. The ranges say whether the drift is acceptable."""
+    paths = paths[:: max(-(-len(paths) // MOST_IMAGES), 1)]
+    ranges = measure_ranges(network, show_progress(paths))
+    measure = measure_ear_drift if isinstance(network, EarNetwork) else measure_drift
+    drift = measure(network.bundle(ranges), show_progress(paths))
+    return replace(ranges, accurate=drift.acceptable), drift
+
+
+def measure_ranges(network: BaseNetwork, images: Iterable[ImageLike]) -> Ranges:
     evaluator = _core.Evaluator(_core.Model(network.observing_bundle(), 1), 1, None)
     seen: list[list[Reals]] = [[] for _ in network.layers]
     normalization = network.normalization
@@ -51,7 +67,7 @@ def _summarize(samples: Reals) -> Reals:
     ).astype(np.float64)
 
 
-def _input_size(network: Network, width: int, height: int) -> tuple[int, int]:
+def _input_size(network: BaseNetwork, width: int, height: int) -> tuple[int, int]:
     stated = network.source.manifest.input
     if size := stated.size or network.source.fixed_size:
         return size
@@ -77,6 +93,14 @@ class Drift:
         enough = self.faces >= 20 and self.matched >= 0.98
         return enough and self.mean_iou >= 0.9 and self.mean_confidence_change <= 0.03
 
+    def __str__(self) -> str:
+        return (
+            f"int8 against fp32, on {self.faces} faces in the calibration images:\n"
+            f"  found by both            {self.matched:.1%}\n"
+            f"  mean IoU                 {self.mean_iou:.3f}\n"
+            f"  mean confidence change   {self.mean_confidence_change:.4f}"
+        )
+
 
 def measure_drift(bundle: bytes, paths: Iterable[Path]) -> Drift:
     plain = [
@@ -101,3 +125,32 @@ def measure_drift(bundle: bytes, paths: Iterable[Path]) -> Drift:
         float(np.mean(matched)),
         float(np.mean(changes)),
     )
+
+
+@dataclass(frozen=True)
+class EarDrift:
+    """The cosines between int8's embeddings and fp32's."""
+
+    crops: int
+    mean: float
+    lowest: float
+
+    @property
+    def acceptable(self) -> bool:
+        return self.crops >= 20 and self.mean >= 0.995
+
+    def __str__(self) -> str:
+        return (
+            f"int8 against fp32, on {self.crops} calibration crops:\n"
+            f"  mean cosine     {self.mean:.4f}\n"
+            f"  lowest cosine   {self.lowest:.4f}"
+        )
+
+
+def measure_ear_drift(bundle: bytes, paths: Iterable[Path]) -> EarDrift:
+    floats, integers = (EarRecognizer(bundle, precision=x) for x in ("fp32", "int8"))
+    cosines = []
+    for samples in map(read_samples, paths):
+        with suppress(ImageError):  # a blank or tiny crop has no embedding to compare
+            cosines.append(float(floats.embed(samples, "rgb") @ integers.embed(samples, "rgb")))
+    return EarDrift(len(cosines), sum(cosines) / max(len(cosines), 1), min(cosines, default=0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -20,6 +20,21 @@ class Op(IntEnum):
     DEPTHWISE = 2
     MAX_POOL = 3
     MIX = 4
+    LINEAR = 5
+    NORM = 6
+    SLICE = 7
+    OFFSET = 8
+    CLIPPED_DEPTHWISE = 9
+    ATTENTION = 10
+    AVERAGE = 11
+
+    @property
+    def makes_spans(self) -> bool:
+        return self >= Op.LINEAR
+
+    @property
+    def reads_whole_map(self) -> bool:
+        return self >= Op.CLIPPED_DEPTHWISE
 
 
 class Type(IntEnum):
@@ -32,6 +47,7 @@ class Activation(IntEnum):
     NONE = 0
     CLAMP = 1  # to [0, knee]
     LEAKY = 2  # negative values times knee
+    GELU = 3
 
 
 class Window(NamedTuple):
@@ -48,7 +64,9 @@ class Window(NamedTuple):
 
 @dataclass(eq=False)
 class Term:
-    """Weights are (out, height, width, in) for a CONV, and (channels, taps) otherwise."""
+    """Weights are (out, height, width, in) for a CONV, (out, in) for a LINEAR, a NORM's gains, an
+    OFFSET's table, an ATTENTION's temperatures, and (channels, taps) otherwise.
+    """
 
     input: Layer
     weights: Reals
@@ -71,6 +89,7 @@ class Layer:
     activation: Activation = Activation.NONE
     knee: Reals = field(default_factory=lambda: np.zeros(0))
     statistics: Reals | None = None  # (3, channels): lowest, highest and mean value
+    options: dict[str, float] = field(default_factory=dict)  # epsilon, first_channel
 
     @property
     def channels(self) -> int:
@@ -84,6 +103,10 @@ class Layer:
     def input(self) -> Layer:
         return self.parts[0][0].input
 
+    @property
+    def is_pointwise(self) -> bool:
+        return self.op == Op.CONV and self.input.op != Op.IMAGE and set(self.windows) == {Window()}
+
     def spans(self) -> list[slice]:
         """The channels of each part."""
         ends = np.cumsum([len(part[0].weights) for part in self.parts]).tolist()
@@ -94,6 +117,15 @@ def passed_through(layer: Layer, name: str) -> Layer:
     """A MIX that copies `layer`."""
     term = Term(layer, np.ones((layer.channels, 1)))
     return Layer(Op.MIX, name, layer.size, np.zeros(layer.channels), [[term]], like=layer)
+
+
+def copied(outputs: Iterable[Layer]) -> dict[Layer, Layer]:
+    """Each layer's twin in a graph that can be rewired freely."""
+    twins: dict[Layer, Layer] = {}
+    for layer in in_order(outputs):
+        parts = [[replace(x, input=twins[x.input]) for x in part] for part in layer.parts]
+        twins[layer] = replace(layer, parts=parts, like=twins[layer.like] if layer.like else None)
+    return twins
 
 
 def readers_of(layers: Iterable[Layer]) -> dict[Layer, list[Layer]]:

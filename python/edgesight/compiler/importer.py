@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,19 @@ from edgesight.compiler import onnx_graph
 from edgesight.compiler.graph import Activation, Layer, Op, Reals, Term, Window, passed_through
 from edgesight.compiler.windows import UnsupportedError, output_size, read_windows
 from edgesight.errors import ModelError
+
+
+@contextmanager
+def explaining(node: onnx.NodeProto) -> Iterator[None]:
+    try:
+        if node.domain not in ("", "ai.onnx"):
+            raise UnsupportedError("")
+        yield
+    except UnsupportedError as detail:
+        raise ModelError(
+            f"the native engine lacks {onnx_graph.describe(node)}{detail}; "
+            "backend onnxruntime may run it"
+        ) from None
 
 
 class Importer:
@@ -35,7 +49,7 @@ class Importer:
         self._shared: set[Layer] = {self._values[image]} if self._uses[image] > 1 else set()
         for node in body.graph.node:
             self._add(node)
-        self.outputs: list[Layer] = [self._values[name] for name in outputs]
+        self.outputs: list[Any] = [self._values[name] for name in outputs]
 
     def _add(self, node: onnx.NodeProto) -> None:
         inputs = [self._values.get(name) for name in node.input]
@@ -46,29 +60,27 @@ class Importer:
         if not any(isinstance(x, Layer) for x in inputs):
             self._values |= onnx_graph.evaluate(node, self._values, self._opset)
             return
-        try:
-            if node.op_type not in _OPERATORS or node.domain not in ("", "ai.onnx"):
+        with explaining(node):
+            if node.op_type not in OPERATORS:
                 raise UnsupportedError("")
-            layer = _OPERATORS[node.op_type](self, onnx_graph.attributes_of(node), *inputs)
-            if layer.op != Op.CONV and any(term.input.op == Op.IMAGE for term in layer.terms):
-                raise UnsupportedError(" on the image itself")
-        except UnsupportedError as detail:
-            raise ModelError(
-                f"the native engine lacks {onnx_graph.describe(node)}{detail}; "
-                "backend onnxruntime may run it"
-            ) from None
+            layer = OPERATORS[node.op_type](self, onnx_graph.attributes_of(node), *inputs)
+            self._keep(node, layer)
+        self._values[node.output[0]] = layer
+
+    def _keep(self, node: onnx.NodeProto, layer: Layer) -> None:
+        if layer.op != Op.CONV and any(term.input.op == Op.IMAGE for term in layer.terms):
+            raise UnsupportedError(" on the image itself")
         if layer not in self._shared:
             layer.name = node.output[0]
         if self._uses[node.output[0]] > 1:
             self._shared.add(layer)
-        self._values[node.output[0]] = layer
 
     def _is_open(self, layer: Layer) -> bool:
         """Whether more arithmetic can be folded into it without anyone else noticing."""
         return layer not in self._shared and layer.activation == Activation.NONE
 
     def _opened(self, layer: Layer) -> Layer:
-        foldable = self._is_open(layer) and layer.op not in (Op.IMAGE, Op.MAX_POOL)
+        foldable = self._is_open(layer) and layer.op in (Op.CONV, Op.DEPTHWISE, Op.MIX)
         return layer if foldable else passed_through(layer, "")
 
     def _as_mix(self, layer: Layer) -> Layer:
@@ -208,7 +220,7 @@ def _per_channel(constant: Any, x: Any) -> Reals:
     return np.broadcast_to(constant.astype(np.float64).ravel(), x.channels).copy()
 
 
-_OPERATORS: dict[str, Callable[..., Layer]] = {
+OPERATORS: dict[str, Callable[..., Layer]] = {
     "Add": lambda self, _, a, b: self.add(a, b),
     "AveragePool": Importer.average_pool,
     "BatchNormalization": Importer.batch_norm,

@@ -32,8 +32,6 @@ def encode_integers(
             encodings[layer] = Encoding(Type.BYTE, scale, zero)
         elif layer.op == Op.MAX_POOL:
             encodings[layer] = replace(encodings[layer.input], weights=[], constants={})
-        elif layer.activation == Activation.LEAKY and np.abs(layer.knee).max() >= 1:
-            raise ModelError(f"int8 needs PReLU slopes between -1 and 1, unlike {layer.name!r}")
         else:
             target = _Target(layer, layer in narrow)
             if layer.op == Op.CONV:
@@ -45,7 +43,7 @@ def encode_integers(
     return encodings
 
 
-def _statistics(layer: Layer) -> Reals:
+def statistics_of(layer: Layer) -> Reals:
     assert layer.statistics is not None
     return layer.statistics
 
@@ -54,8 +52,10 @@ class _Target:
     """How a layer's result is stored, once the unit of its sum is known."""
 
     def __init__(self, layer: Layer, narrow: bool) -> None:
+        if layer.activation == Activation.LEAKY and np.abs(layer.knee).max() >= 1:
+            raise ModelError(f"int8 needs PReLU slopes between -1 and 1, unlike {layer.name!r}")
         self._layer, self._narrow = layer, narrow
-        low, high, _ = _statistics(layer)
+        low, high, _ = statistics_of(layer)
         self._low, high = np.minimum(low, 0), np.maximum(high, 0)
         # A channel that calibration hardly stirred may still wake on other images.
         span = high - self._low
@@ -91,6 +91,11 @@ class _Target:
         return encoding, lift
 
 
+def encode_wide_dense(layer: Layer, source: Encoding, image: Normalization) -> Encoding:
+    """A convolution from bytes to 16 bits."""
+    return _encode_dense(layer, _Target(layer, False), source, image)
+
+
 def _encode_dense(
     layer: Layer, target: _Target, source: Encoding, image: Normalization
 ) -> Encoding:
@@ -106,7 +111,7 @@ def _encode_dense(
 
     # On a typical input, the bias makes up for what rounding did to the weights.
     zero: Any = image.mean if reads_image else source.zero
-    typical = _statistics(layer.input)[2] / source.scale
+    typical = statistics_of(layer.input)[2] / source.scale
     bias = layer.bias + weights.sum((1, 2)) @ typical
     start = bias / step - whole.sum((1, 2)) @ (typical + zero) + lift * 2**shift
     encoding.constants |= {"wide_bias": np.rint(start + (2**shift - 1) / 2), "shift": shift}

@@ -36,6 +36,8 @@ def _load(weights: Any, tap_values: int, run: int) -> Any:
 def _round_keeping_sums(weights: Reals) -> Reals:
     """Neighbouring pixels are alike, so errors that cancel over a kernel's area mostly vanish."""
     taps = weights.reshape(len(weights), -1, weights.shape[-1])
+    if taps.shape[1] == 1:
+        return np.rint(weights)
     floors = np.floor(taps)
     ranks = np.argsort(np.argsort(floors - taps, axis=1, kind="stable"), axis=1)
     raised = np.rint((taps - floors).sum(axis=1, keepdims=True))
@@ -47,9 +49,15 @@ def round_weights(
 ) -> tuple[Reals, Reals]:
     """Whole numbers shaped like `weights` (out, height, width, in), and each channel's unit."""
     unit = np.maximum(_load(weights, tap_values, run), least_unit)
-    while True:
-        whole = _round_keeping_sums(weights / unit[:, None, None, None])
-        overfull = _load(whole, tap_values, run) > 1
-        if not overfull.any():
-            return whole, unit
-        unit = np.where(overfull, unit * 1.008, unit)
+    whole, left = np.empty_like(weights), np.arange(len(weights))
+    while left.size:
+        whole[left] = _round_keeping_sums(weights[left] / unit[left, None, None, None])
+        left = left[_load(whole[left], tap_values, run) > 1]
+        unit[left] *= 1.008
+    return whole, unit
+
+
+def round_matrix(weights: Reals, run: int, least_unit: Reals) -> tuple[Reals, Reals]:
+    """The same for the (out, in) weights of a linear layer."""
+    whole, unit = round_weights(weights[:, None, None], weights.shape[1], run, least_unit)
+    return whole[:, 0, 0], unit

@@ -21,6 +21,11 @@ class Schedule:
     deferred: set[Layer]
 
 
+def _can_chain(layer: Layer, following: Layer) -> bool:
+    whole = following.op.reads_whole_map or layer.op in (Op.ATTENTION, Op.AVERAGE)
+    return layer.op.makes_spans == following.op.makes_spans and not whole
+
+
 def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> Schedule:
     layers = in_order(outputs)
     readers = readers_of(layers)
@@ -39,6 +44,7 @@ def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> Schedule:
             readers[layer] == [following]
             and layer not in outputs
             and not (upsampled or worth_ending)
+            and _can_chain(layer, following)
         ):
             streamed.add(layer)
         else:

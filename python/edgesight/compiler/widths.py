@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import replace
 
-from edgesight.compiler.graph import Layer, Op, in_order, passed_through
+from edgesight.compiler.graph import Layer, Op, copied, passed_through
 
 
 def assign_widths(outputs: list[Layer]) -> tuple[list[Layer], set[Layer]]:
     """A copy of the graph in which bytes are widened where needed, and its layers of bytes."""
-    twins: dict[Layer, Layer] = {}
-    for layer in in_order(outputs):
-        twin = twins[layer] = copy.copy(layer)
-        twin.parts = [[replace(x, input=twins[x.input]) for x in part] for part in layer.parts]
-        twin.like = twins[layer.like] if layer.like else None
+    twins = copied(outputs)
     layers = list(twins.values())
 
     narrow = {layer.input for layer in layers if layer.op == Op.CONV}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgesight import _core, backends
+from edgesight.errors import ImageError
 from edgesight.frames import is_batch, to_frame
 from edgesight.workers import Lender, map_in_order
 
@@ -83,7 +84,12 @@ class EarRecognizer:
 
         def embed_one(pipelines: Lender[_core.Embedder], crop: Any) -> NDArray[np.float32]:
             frame = to_frame(crop, pixel_format, bit_depth)
-            return pipelines.call(_core.Embedder.embed, frame, rotation, mirror, None)
+            try:
+                return pipelines.call(_core.Embedder.embed, frame, rotation, mirror, None)
+            except ImageError as error:
+                if not isinstance(crop, (str, os.PathLike)):
+                    raise
+                raise ImageError(f"{crop}: {error}") from None
 
         if not is_batch(image):
             return embed_one(self._pipelines, image)

@@ -10,8 +10,11 @@ from pathlib import Path
 
 import torch
 
+from edgesight.compiler.build import open_network
+from edgesight.compiler.calibrate import calibrate
 from edgesight.files import write_whole
 from edgesight.train.ear.network import INPUT_SIDE, EdgeEar
+from edgesight.zoo.manifest import read_manifest
 
 MANIFEST = """\
 description = "An ear model made by edgesight train ear"
@@ -68,3 +71,9 @@ def export(
     }
     write_whole(onnx_path, content)
     write_whole(manifest, MANIFEST.format(ranges="", **fields))
+    described = read_manifest(manifest)  # it refuses a curve that makes no sense
+    if calibration:
+        ranges_path = manifest.with_suffix(".npz")
+        calibrate(open_network(described), calibration)[0].save(ranges_path)
+        line = f"ranges = {json.dumps(ranges_path.name, ensure_ascii=False)}\n"
+        write_whole(manifest, MANIFEST.format(ranges=line, **fields))
