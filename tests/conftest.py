@@ -4,6 +4,8 @@ from functools import cache
 import edgesight as es
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from edgesight.cli import main
 from edgesight.media.images import SAMPLE_PHOTO, read_image
 from support import need, shared_folder
 
@@ -53,6 +55,15 @@ def crowd(data):
     paths = sorted((data / "wider/WIDER_val/images/12--Group").glob("*.jpg"))
     need(paths, "EDGESIGHT_DATA has no WIDER FACE images")
     return np.ascontiguousarray(read_image(paths[0])[..., ::-1])
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """The command line, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(
+        main, list(map(str, arguments)), catch_exceptions=False
+    )
 
 
 @pytest.fixture(params=es.instruction_sets())

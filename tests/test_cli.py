@@ -9,19 +9,9 @@ import edgesight as es
 import numpy as np
 import pytest
 import toy_models as toys
-from click.testing import CliRunner
-from edgesight.cli import main
 from edgesight.zoo.catalog import find_manifest
 from PIL import Image
 from support import PHOTO_FACE, ZOO
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *arguments: CliRunner().invoke(
-        main, list(map(str, arguments)), catch_exceptions=False
-    )
 
 
 @pytest.fixture

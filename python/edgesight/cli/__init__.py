@@ -14,7 +14,10 @@ from edgesight.tables import printable
 
 # Each is the module that defines it, imported only when it is used.
 _COMMANDS = {
+    "bench": "bench",
+    "compare": "compare",
     "detect": "detect",
+    "doctor": "doctor",
     "ear": "ear",
     "eval": "evaluate",
     "flops": "flops",
