@@ -5,12 +5,16 @@ Between layers, maps are (batch, height, width, channels).
 
 import math
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edgesight.train.ear.depthwise import MAX_PIXELS, SmallMapFilter
+
 INPUT_SIDE = 128
+STRIDE = 32
 EMBEDDING_WIDTH = 512
 WIDTHS = (32, 64, 100, 192)
 DEPTHS = (3, 3, 9, 3)
@@ -47,8 +51,16 @@ class Conv(nn.Conv2d):
         return super().forward(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 
-def depthwise(width: int, kernel: int) -> Conv:
-    return Conv(width, width, kernel, padding=kernel // 2, groups=width)
+class Depthwise(Conv):
+    def __init__(self, width: int, kernel: int) -> None:
+        super().__init__(width, width, kernel, padding=kernel // 2, groups=width)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        small = self.training and maps.shape[1] * maps.shape[2] <= MAX_PIXELS
+        if not (small and maps.is_cpu and self.kernel_size[0] > 3):
+            return super().forward(maps)
+        result: Tensor = SmallMapFilter.apply(maps.permute(0, 3, 1, 2), self.weight, self.bias)
+        return result.permute(0, 2, 3, 1)
 
 
 class Mlp(nn.Module):
@@ -69,7 +81,7 @@ class Mlp(nn.Module):
 class ConvBlock(nn.Module):
     def __init__(self, width: int, kernel: int, rank: int | None) -> None:
         super().__init__()
-        self.depthwise = depthwise(width, kernel)
+        self.depthwise = Depthwise(width, kernel)
         self.mlp = Mlp(width, rank)
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -126,7 +138,7 @@ class AttentionBlock(nn.Module):
     ) -> None:
         super().__init__()
         self.group_width = math.ceil(width / splits)
-        self.filters = nn.ModuleList(depthwise(self.group_width, 3) for _ in range(splits - 1))
+        self.filters = nn.ModuleList(Depthwise(self.group_width, 3) for _ in range(splits - 1))
         self.position = Position(width) if positioned else nn.Identity()
         self.attention = attention
         self.mlp = mlp
@@ -145,6 +157,14 @@ class Stage(nn.Module):
         super().__init__()
         self.entry = entry
         self.blocks = nn.Sequential(*blocks)
+
+    @property
+    def conv(self) -> Conv:
+        return next(layer for layer in self.entry if isinstance(layer, Conv))
+
+    @property
+    def norm(self) -> nn.LayerNorm:
+        return next(layer for layer in self.entry if isinstance(layer, nn.LayerNorm))
 
     def forward(self, maps: Tensor) -> Tensor:
         result: Tensor = self.blocks(self.entry(maps))
@@ -170,6 +190,20 @@ class EdgeEar(nn.Module):
         )
         self.norm = nn.LayerNorm(widths[-1], NORM_EPSILON)
         self.head = linear(widths[-1], EMBEDDING_WIDTH, rank_for(edgeface_gamma, WIDTHS[-1]))
+
+    def stage(self, n: int) -> Stage:
+        return cast(Stage, self.stages[n])
+
+    @torch.no_grad()
+    def initialise(self, layer_scale: float) -> None:
+        """Xavier's random weights, as the paper starts from."""
+        for layer in self.modules():
+            if isinstance(layer, (nn.Linear, nn.Conv2d)):
+                nn.init.xavier_uniform_(layer.weight)
+                if layer.bias is not None:
+                    layer.bias.zero_()
+            elif isinstance(layer, (Mlp, ChannelAttention)):
+                layer.scale.fill_(layer_scale)
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.stages(images.permute(0, 2, 3, 1))

@@ -1,32 +1,24 @@
-"""edgesight train"""
+"""edgesight train detector"""
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 import click
 
-from edgesight.errors import import_optional
-
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-COUNT = click.IntRange(min=1)
-
-
-def positive_number(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ValueError(f"{text} is not a positive number")
-    return float(text)
+from edgesight.cli.train.options import (
+    COUNT,
+    FILE,
+    FOLDER,
+    NEW_FOLDER,
+    positive_number,
+    require_extra,
+    run_options,
+)
 
 
-@click.group()
-def train() -> None:
-    """Train a model. Needs the [train] extra."""
-
-
-@train.command(context_settings={"show_default": True})
-@click.argument("output", type=click.Path(file_okay=False, path_type=Path))
+@click.command()
+@click.argument("output", type=NEW_FOLDER)
 @click.option(
     "--labelled",
     type=(FOLDER, FILE),
@@ -52,9 +44,7 @@ def train() -> None:
 @click.option(
     "--learning-rate", type=positive_number, default=0.003, metavar="NUMBER", help="Its peak."
 )
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For weights and crops.")
-@click.option("--device", default="cpu", help="A torch device, such as cuda.")
-@click.option("--threads", type=COUNT, default=1, help="Cores for torch.")
+@run_options
 def detector(
     output: Path,
     labelled: tuple[tuple[Path, Path], ...],
@@ -78,8 +68,7 @@ def detector(
         raise click.UsageError("give images with --labelled or --unlabelled")
     if shares and len(shares) != len(folders):
         raise click.UsageError(f"give --share once for each of the {len(folders)} folders")
-    for module in ("torch", "cv2"):
-        import_optional(module, "train")
+    require_extra()
     from edgesight.train.detector.loop import Recipe
     from edgesight.train.detector.run import train_detector
     from edgesight.train.detector.sources import Source

@@ -1,0 +1,34 @@
+"""What the training commands share."""
+
+import math
+from pathlib import Path
+
+import click
+
+from edgesight.cli.common import with_options
+from edgesight.errors import import_optional
+
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+
+
+def positive_number(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"{text} is not a positive number")
+    return float(text)
+
+
+def require_extra() -> None:
+    for module in ("torch", "cv2"):
+        import_optional(module, "train")
+
+
+run_options = with_options(
+    click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For weights and crops."
+    ),
+    click.option("--device", default="cpu", help="A torch device, such as cuda."),
+    click.option("--threads", type=COUNT, default=1, help="Cores for torch."),
+)

@@ -1,0 +1,75 @@
+"""Ear crops in memory, and the random views of them that training sees."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edgesight.media.images import read_image
+from edgesight.train.ear.network import INPUT_SIDE
+
+Pixels = NDArray[np.uint8]
+LUMA = np.array([0.299, 0.587, 0.114])
+BORDERS = (cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT, cv2.BORDER_CONSTANT)
+
+
+@dataclass(frozen=True)
+class Crop:
+    path: Path
+    rgb: Pixels  # no side is longer than the network's
+    aspect: float  # the file's height over its width
+
+    def plain(self, side: int) -> Pixels:
+        return np.asarray(cv2.resize(self.rgb, (side, side)))
+
+    def varied(self, side: int, random: np.random.Generator, other_cameras: bool) -> Pixels:
+        """The paper's kinds of augmentation; `other_cameras` adds loose, gray and sharp views."""
+        view = self.moved(side, random, loose=other_cameras and random.random() < 0.15)
+        focus = random.random()
+        if focus < 0.1 or (other_cameras and focus > 0.9):
+            soft = cv2.GaussianBlur(view, (0, 0), random.uniform(0.8, 2.2) * side / INPUT_SIDE)
+            detail = 0 if focus < 0.1 else random.uniform(1.5, 3.5)
+            view = np.asarray(cv2.addWeighted(view, detail, soft, 1 - detail, 0))
+        return recoloured(view, random, gray=other_cameras and random.random() < 0.12)
+
+    def moved(self, side: int, random: np.random.Generator, loose: bool) -> Pixels:
+        field = random.uniform(1.15, 1.6) if loose else random.uniform(0.82, 1.12)
+        angle, shear, stretch = random.normal(0, (0.13, 0.04, 0.06))
+        cos, sin, mirror = math.cos(angle), math.sin(angle), random.choice((-1, 1))
+        # From the view to the crop, both spanning -0.5 to 0.5; the turn is in the file's shape.
+        turn = np.array([[cos, shear - sin * self.aspect], [sin / self.aspect, cos]])
+        linear = turn * field * (mirror * math.exp(stretch), math.exp(-stretch))
+        centre = 0.5 + random.normal(0, 0.04, 2)
+        size = np.array(self.rgb.shape[1::-1])
+        linear *= size[:, None] / side
+        shift = centre * size - 0.5 - linear.sum(1) * (side - 1) / 2
+        fill = random.choice((0, random.uniform(0, 255)))
+        return np.asarray(
+            cv2.warpAffine(
+                self.rgb,
+                np.column_stack([linear, shift]),
+                (side, side),
+                flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+                borderMode=BORDERS[random.integers(len(BORDERS))],
+                borderValue=(fill, fill, fill),
+            )
+        )
+
+
+def recoloured(rgb: Pixels, random: np.random.Generator, gray: bool) -> Pixels:
+    saturation, contrast, brightness = np.exp(random.normal(0, (0.18, 0.12, 0.12)))
+    balance = np.exp(random.normal(0, 0.03, (3, 1)))
+    mix = np.tile(LUMA, (3, 1)) if gray else (LUMA + saturation * (np.eye(3) - LUMA)) * balance
+    level = np.full(3, (1 - contrast) * LUMA @ cv2.mean(rgb)[:3])
+    return np.asarray(cv2.transform(rgb, brightness * np.column_stack([contrast * mix, level])))
+
+
+def read_crop(path: Path) -> Crop:
+    rgb = read_image(path)
+    height, width = rgb.shape[:2]
+    size = min(width, INPUT_SIDE), min(height, INPUT_SIDE)
+    shrunk = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
+    return Crop(path, shrunk, height / width)
