@@ -49,7 +49,7 @@ def _face_verdicts(
     rows, taken = np.array(expected), np.zeros(len(expected), bool)
     verdicts = []
     for face in np.array(found):
-        fitting = np.flatnonzero(_fits(face, rows, limits) & ~taken) if expected else []
+        fitting = np.flatnonzero(_fits(face, rows, limits) & ~taken)
         taken[fitting[:1]] = True
         verdicts.append(len(fitting) > 0)
     sure = np.array([row[0] >= threshold + limits.confidence for row in expected], bool)
@@ -57,7 +57,7 @@ def _face_verdicts(
 
 
 def _fits(face: NDArray[Any], rows: NDArray[Any], limits: _Tolerance) -> NDArray[np.bool_]:
-    if len(face) != rows.shape[1]:
+    if rows.shape[1:] != face.shape:
         return np.zeros(len(rows), bool)
     errors = np.abs(rows - face)
     sides = (rows[:, 4:6] - rows[:, 2:4]).max(1)

@@ -11,7 +11,7 @@ from edgesight.bench.compare import Change, Row, Side
 from edgesight.bench.document import Section
 from edgesight.bench.report import case_cells, case_labels, figure, machine_facts, shared_cells
 from edgesight.bench.results import Case
-from edgesight.bench.summary import join_flags, summarise
+from edgesight.bench.summary import join_flags, starved, summarise
 
 
 def sections(
@@ -66,11 +66,13 @@ def _machines(sides: Sequence[Side]) -> Section:
 
 
 def _state(side: Side) -> dict[str, str]:
-    summaries = [summarise(x) for result in side.results for x in result.cases if x.measured]
+    outcomes = [x for result in side.results for x in result.cases if x.measured]
+    summaries = list(map(summarise, outcomes))
     degrees = [x.temperature_c for x in summaries if x.temperature_c is not None]
     return {
         "hottest": f"{max(degrees):.0f} °C" if degrees else "absent",
         "throttling": join_flags(x.throttling for x in summaries) or "absent",
+        "other work took CPU": "yes" if any(map(starved, outcomes)) else "no",
         "runs": str(len(side.results)),
     }
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Student's t at 97.5%, by degrees of freedom. It is nearly linear in their inverse.
+# Student's t at 97.5%, by degrees of freedom. Its logarithm is nearly linear in their inverse.
 _FREEDOM = np.array([np.inf, 30, 15, 10, 7, 5, 4, 3, 2.5, 2, 1.5, 1.25, 1])
 _T = [1.96, 2.042, 2.131, 2.228, 2.365, 2.571, 2.776, 3.182, 3.575, 4.303, 6.017, 8.014, 12.706]
 
@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
 
 
 def student_t(freedom: float) -> float:
-    return float(np.interp(1 / freedom, 1 / _FREEDOM, _T))
+    return float(np.exp(np.interp(1 / freedom, 1 / _FREEDOM, np.log(_T))))
 
 
 def margin(values: Sequence[float]) -> float | None:

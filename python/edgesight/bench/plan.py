@@ -76,7 +76,7 @@ def cross(models: dict[str, Model], axes: Axes, device: str, images: str | None)
     for name, model in models.items():
         base = _base(name, model, device, images)
         faces = model.kind == "face"
-        scenes = [*axes.scenes, *[images] * bool(images)] if faces else []
+        scenes = [*axes.scenes, *filter(None, [images])] if faces else []
         for scenario, (width, height), scene, backend, precision in itertools.product(
             scenarios,
             (faces and axes.sizes) or [(base.width, base.height)],

@@ -8,7 +8,7 @@ from typing import Any
 
 from edgesight.bench.document import Section
 from edgesight.bench.results import Case, Check, Engine, Machine, Outcome, Result, Stages
-from edgesight.bench.summary import Summary, summarise, timeline
+from edgesight.bench.summary import Summary, starved, summarise, timeline
 
 _SENSORS = {
     "hottest °C": "temperature_c",
@@ -31,11 +31,12 @@ def figure(value: float | str | None) -> str:
     return f"{value:.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
 
-def case_cells(case: Case, precision: str | None = None) -> dict[str, str]:
+def case_cells(case: Case, engine: Engine | None = None) -> dict[str, str]:
+    resolved = engine.precision if engine and case.precision == "auto" else case.precision
     return {
         "model": case.model,
         "back end": case.backend + (f" {case.device}" if case.device != "cpu" else ""),
-        "precision": precision or case.precision,
+        "precision": resolved,
         "threads": str(case.threads),
         "frame": f"{case.width}x{case.height}",
         "scene": case.scene,
@@ -49,7 +50,10 @@ def case_labels(cells: Sequence[dict[str, str]]) -> list[str]:
     for row in cells:
         first = next(x for x in cells if x["model"] == row["model"])
         apart = [x for x in row if row[x] != first[x] or x in ("model", "precision")]
-        labels.append(", ".join(row[x] + " threads" * (x == "threads") for x in apart))
+        label = ", ".join("threads " * (x == "threads") + row[x] for x in apart)
+        while label in labels:  # "auto" may come to the same as another case
+            label += "'"
+        labels.append(label)
     return labels
 
 
@@ -82,8 +86,8 @@ def title(result: Result) -> str:
 
 def sections(result: Result, plots: bool = False) -> list[Section]:
     shown = [x for x in result.cases if x.measured or x.failed]
-    cells = [case_cells(x.case, x.engine and x.engine.precision) for x in shown]
-    labels = dict(zip((x.case for x in shown), case_labels(cells), strict=True))
+    cells = {x.case: case_cells(x.case, x.engine) for x in result.cases}
+    labels = dict(zip(cells, case_labels(list(cells.values())), strict=True))
     measured = {labels[x.case]: x for x in shown if x.measured}
     summaries = {label: summarise(x) for label, x in measured.items()}
 
@@ -107,7 +111,7 @@ def sections(result: Result, plots: bool = False) -> list[Section]:
         counts = sum(x.due or 0 for x in runs), sum(x.missed or 0 for x in runs)
         return missed is not None and (*map(str, counts), missed)
 
-    speed = _speed(shown, cells)
+    speed = _speed(shown, [cells[x.case] for x in shown])
     stages = table(
         "Stages, in ms",
         ("preparation", "network", "decoding", "NMS"),
@@ -166,23 +170,25 @@ def _timeline(label: str, outcome: Outcome, summary: Summary) -> Section:
     keys = [x for x in list(_SENSORS.values())[:4] if getattr(summary, x) is not None]
     rows = []
     for second, latency in zip(*timeline(run, 10), strict=True):
-        near = min(run.readings, key=lambda x, at=second: abs(x.seconds - at), default=None)
+        near = min(run.readings, key=lambda x: abs(x.seconds - second), default=None)
         rows.append([figure(x) for x in (second, latency, *(getattr(near, k, None) for k in keys))])
     units = {"temperature_c": "°C", "clock_mhz": "MHz", "throttling": "throttling", "power_w": "W"}
     note = f"Latency in the last tenth against the first: {summary.slowdown_percent:+.1f}%."
-    return Section(f"Over time: {label}", ("second", "p50", *map(units.get, keys)), rows, [note])
+    return Section(
+        f"Over time: {label}", ("second", "p50", *(units[x] for x in keys)), rows, [note]
+    )
 
 
 def _notes(result: Result, labels: dict[Case, str], summaries: dict[str, Summary]) -> list[str]:
     groups: dict[str, list[str]] = {}
     for x in result.cases:
-        label = labels.get(x.case) or ", ".join(list(case_cells(x.case).values())[:3])
+        label = labels[x.case]
         remarks = [f"{x.status.capitalize()}: {x.message}"] if x.status != "ok" else []
         if x.measured:
             summary, case = summaries[label], x.case
             if summary.throttling not in (None, "none"):
                 remarks.append(f"The board was held back: {summary.throttling}")
-            if summary.cpu_percent < 90 and case.device == "cpu" and not case.rate:
+            if starved(x):
                 remarks.append("Other work took a part of the CPU, so these figures are too slow")
             if case.scene == "ear":
                 remarks.append("The ear crop is cut from the side of the head in the sample photo")

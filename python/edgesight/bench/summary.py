@@ -38,6 +38,13 @@ def process_medians(outcome: Outcome) -> list[float]:
     return [float(np.median(run.samples_ms)) for run in outcome.runs]
 
 
+def starved(outcome: Outcome) -> bool:
+    """Whether a loop that never waits got less than one core."""
+    if outcome.case.rate or outcome.case.device != "cpu":
+        return False
+    return sum(x.cpu_seconds for x in outcome.runs) < 0.9 * sum(x.seconds for x in outcome.runs)
+
+
 def join_flags(states: Iterable[str | None]) -> str | None:
     """All kinds of throttling that were seen, "none", or None without a sensor."""
     flags = {flag for state in states if state for flag in state.split(", ")}

@@ -30,9 +30,8 @@ class Subject:
     def __init__(self, job: dict[str, Any], **overrides: Any) -> None:
         options = {key: job[key] for key in ("backend", "device", "precision", "threads")}
         faces = job["kind"] == "face"
-        self.model: Any = (es.Detector if faces else es.EarRecognizer)(
-            job["source"], **options | overrides
-        )
+        make: Any = es.Detector if faces else es.EarRecognizer
+        self.model = make(job["source"], **options | overrides)
         self.one = self.model.detect if faces else self.model.embed
         self.many = self.model.detect_batch if faces else self.model.embed
 
