@@ -102,7 +102,7 @@ def test_the_comparison_repeats_the_single_commands(sets):
         assert row["ap"] == report("eval", "wider", sets / "wider", "-m", row["model"])["ap"]
         assert row["params"] == report("flops", row["model"])["params"]
         assert row["model"] in (sets / "cost.svg").read_text()
-    assert ".887 / .871 / .768" in run(*command, "--every", 6).stdout
+    assert "| .887 / .871 / .768 |" in run(*command, "--every", 6, "--markdown").stdout
 
 
 def test_names_in_a_plot_stay_text(tmp_path):

@@ -87,6 +87,11 @@ def test_follows_arithmetic_on_shapes_and_counts_shared_weights_once():
         assert (totals["params"], totals["macs"]) == (9, 2 * 9 * width * height)
 
 
+def test_like_nodes_do_not_share_answers_when_wired_differently():
+    body = "m = GlobalAveragePool(x) square = Mul(m, m) y = Mul(x, square)"
+    assert Costs(graph(body)).count((8, 6)).totals()["flops"] == CUBE + 3 + CUBE
+
+
 def test_channels_may_come_last():
     body = "t = Transpose<perm=[0,3,1,2]>(x) y = Conv(t, k)"
     costs = Costs(graph(body, "float[1, 6, 8, 3]", k=(2, 3, 1, 1)))

@@ -79,17 +79,17 @@ class Costs:
         layers: list[Layer] = []
         seen: set[str] = set()
         for node in self._graph.nodes:
-            inputs = tuple(tensors[name] if name else None for name in node.inputs)
+            inputs = tuple(map(tensors.get, node.inputs))
             output = tensors.get(node.outputs[0]) if node.outputs else None
             if isinstance(output, Unknown) and output.misfit and node.operator in rules.PRODUCTS:
                 at = "{}x{}".format(*size) if size else "its declared size"
                 raise ModelError(f"the network cannot run at {at}: {output.misfit}")
             if found := self._cost(node, inputs, output):
                 layer, weights = found
-                # Layers may share weights.
-                params = sum(count for name, count in weights.items() if name not in seen)
+                if shared := seen.intersection(weights):
+                    layer = layer._replace(params=layer.params - sum(weights[x] for x in shared))
                 seen.update(weights)
-                layers.append(layer._replace(params=params) if params else layer)
+                layers.append(layer)
         return Count(size, layers)
 
 
@@ -107,12 +107,14 @@ def _cost(
         if index in learnt and isinstance(x, Tensor) and x.constant
     }
     shape = output.shape if isinstance(output, Tensor) else None
+    cost, uncounted = (0, 0), None
     if not rules.has_rule(node.operator, node.attributes):
-        return Layer(node.name, node.operator, shape, 0, 0, 0, "no rule"), weights
-    if shape is None:
-        return Layer(node.name, node.operator, shape, 0, 0, 0, "shape unknown"), weights
-    macs, flops = rules.cost(node.operator, node.attributes, shapes, shape)
-    return Layer(node.name, node.operator, shape, 0, macs, flops, None), weights
+        uncounted = "no rule"
+    elif shape is None:
+        uncounted = "shape unknown"
+    else:
+        cost = rules.cost(node.operator, node.attributes, shapes, shape)
+    return Layer(node.name, node.operator, shape, sum(weights.values()), *cost, uncounted), weights
 
 
 def open_costs(model: str) -> Costs:

@@ -1,13 +1,12 @@
 """The shape of every tensor of an ONNX graph, at a given input size.
 
 ONNX infers each node's. Arithmetic on shapes, which exporters leave in a graph of any size, is
-worked out on the way. A node's answers are remembered, so that hundreds of sizes cost little.
+worked out on the way. Answers are remembered, so that hundreds of sizes cost little.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 from typing import Any, NamedTuple
 
@@ -19,7 +18,9 @@ from edgesight.bench.flops_rules import PRODUCTS, Shape
 from edgesight.compiler import onnx_graph
 from edgesight.errors import ModelError
 
-_MOST_VALUES = 32  # shapes, scales and pads are this short
+_MOST_VALUES = 12  # shapes, scales and pads are this short
+# These are half of most graphs, and asking ONNX takes far longer than knowing.
+_KEEP_SHAPE = {"BatchNormalization", "Clip", "LeakyRelu", "PRelu", "Relu"}
 
 
 class Tensor(NamedTuple):
@@ -52,23 +53,39 @@ def _stored(tensor: onnx.TensorProto) -> Tensor:
     return _constant(numpy_helper.to_array(tensor))
 
 
+_Outputs = tuple[Tensor | Unknown, ...]
+_type_of = lru_cache(4096)(helper.make_tensor_type_proto)
+
+
 class Node:
     def __init__(self, proto: onnx.NodeProto, model: onnx.ModelProto) -> None:
-        self._proto, self._model = proto, model
-        self._domain = "" if proto.domain == "ai.onnx" else proto.domain
-        self.operator = f"{self._domain}.{proto.op_type}".removeprefix(".")
+        self._proto, self._opset = proto, onnx_graph.opset_of(model)
+        self._imports = list(model.opset_import)
+        domain = "" if proto.domain == "ai.onnx" else proto.domain
+        self.operator = f"{domain}.{proto.op_type}".removeprefix(".")
         self.inputs, self.outputs = tuple(proto.input), tuple(proto.output)
         self.name = proto.name or next(iter(self.outputs), "")
         self.attributes = onnx_graph.attributes_of(proto)
-        self.infer = cache(self._infer)
+        # Nodes with the same signature give the same answers.
+        settings = (x.SerializeToString() for x in proto.attribute)
+        wiring = tuple(map(self.inputs.index, self.inputs)), tuple(map(bool, self.outputs))
+        self.signature = (self.operator, *wiring, *settings)
 
-    def _infer(self, *inputs: Tensor | Unknown | None) -> Mapping[str, Tensor | Unknown]:
+    def infer(self, *inputs: Tensor | Unknown | None) -> _Outputs:
         if unknown := [x for x in inputs if isinstance(x, Unknown)]:
-            return dict.fromkeys(self.outputs, max(unknown))
+            return (max(unknown),) * len(self.outputs)
         given = {n: x for n, x in zip(self.inputs, inputs, strict=True) if isinstance(x, Tensor)}
-        opset = onnx_graph.opset_of(self._model)
-        if self._domain or not onnx.defs.has(self.operator):
-            return dict.fromkeys(self.outputs, Unknown())
+        try:
+            outputs = self._infer(given)
+        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
+            shapes = " and ".join(str(list(x.shape)) for x in given.values())
+            misfit = f"{self.operator} cannot take {shapes}: {str(error).splitlines()[0]}"
+            return (Unknown(misfit),) * len(self.outputs)
+        return tuple(outputs.get(name, Unknown()) for name in self.outputs)
+
+    def _infer(self, given: dict[str, Tensor]) -> dict[str, Tensor]:
+        if not onnx.defs.has(self.operator):
+            return {}
         if self.operator == "Constant" and "value" in self.attributes:
             return {self.outputs[0]: _stored(self.attributes["value"])}
         if self.operator in ("Shape", "Size"):
@@ -76,36 +93,27 @@ class Node:
             sides = shape[self.attributes.get("start") : self.attributes.get("end")]
             value = sides if self.operator == "Shape" else prod(shape)
             return {self.outputs[0]: _constant(np.array(value, np.int64))}
-        try:
-            outputs = self._infer_shapes(given, opset)
-        except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-            shapes = " and ".join(str(list(x.shape)) for x in given.values())
-            cause = str(error).splitlines()[0]
-            misfit = f"{onnx_graph.describe(self._proto)} cannot take {shapes}: {cause}"
-            return dict.fromkeys(self.outputs, Unknown(misfit))
-        if all(x.content is not None for x in given.values()) and all(
-            isinstance(x, Tensor) and prod(x.shape) <= _MOST_VALUES for x in outputs.values()
-        ):
-            arrays = {name: x.array() for name, x in given.items()}
-            values = onnx_graph.evaluate(self._proto, arrays, opset)
-            return outputs | {name: _constant(x) for name, x in values.items()}
+        if self.operator in _KEEP_SHAPE and not given[self.inputs[0]].constant:
+            return {self.outputs[0]: given[self.inputs[0]]}
+        arrays = {name: x.array() for name, x in given.items() if x.content is not None}
+        outputs = self._infer_shapes(given, arrays)
+        short = outputs and all(prod(x.shape) <= _MOST_VALUES for x in outputs.values())
+        if short and len(arrays) == len(given):
+            values = onnx_graph.evaluate(self._proto, arrays, self._opset)
+            return {name: _constant(x) for name, x in values.items()}
         return outputs
 
-    def _infer_shapes(self, given: dict[str, Tensor], opset: int) -> dict[str, Tensor | Unknown]:
+    def _infer_shapes(self, given: dict[str, Tensor], arrays: dict[str, Any]) -> dict[str, Tensor]:
         types = onnx.shape_inference.infer_node_outputs(
-            onnx.defs.get_schema(self.operator, opset),
+            onnx.defs.get_schema(self.operator, self._opset),
             self._proto,
-            {n: helper.make_tensor_type_proto(x.element_type, x.shape) for n, x in given.items()},
-            {
-                name: numpy_helper.from_array(x.array(), name)
-                for name, x in given.items()
-                if x.content is not None
-            },
-            opset_imports=list(self._model.opset_import),
+            {name: _type_of(x.element_type, x.shape) for name, x in given.items()},
+            {name: numpy_helper.from_array(x, name) for name, x in arrays.items()},
+            opset_imports=self._imports,
         )
         # A layer that is fed constants, such as a table of positions, still counts as a layer.
         constant = self.operator not in PRODUCTS and all(x.constant for x in given.values())
-        outputs: dict[str, Tensor | Unknown] = dict.fromkeys(filter(None, self.outputs), Unknown())
+        outputs = {}
         for name, kind in types.items():
             tensor = kind.tensor_type
             if tensor.HasField("shape") and all(x.HasField("dim_value") for x in tensor.shape.dim):
@@ -126,9 +134,10 @@ class Graph:
 
             model = inline_local_functions(model)
         self.nodes = [Node(node, model) for node in model.graph.node]
-        self.stored = {x.name: _stored(x) for x in model.graph.initializer}
+        self._infer = {node.signature: cache(node.infer) for node in self.nodes}
+        self._stored = {x.name: _stored(x) for x in model.graph.initializer}
         self._inputs = {
-            x.name: x.type.tensor_type for x in model.graph.input if x.name not in self.stored
+            x.name: x.type.tensor_type for x in model.graph.input if x.name not in self._stored
         }
         self._image = next((n for n, x in self._inputs.items() if len(x.shape.dim) == 4), None)
         sides = self._declared(self._image) if self._image else [0] * 4
@@ -143,7 +152,7 @@ class Graph:
         return [side or int(axis == 0) for axis, side in enumerate(sides)]
 
     def tensors(self, size: tuple[int, int] | None) -> dict[str, Tensor | Unknown]:
-        tensors: dict[str, Tensor | Unknown] = dict(self.stored)
+        tensors: dict[str, Tensor | Unknown] = dict(self._stored)
         for name, kind in self._inputs.items():
             sides = self._declared(name)
             if name == self._image and size:
@@ -155,7 +164,9 @@ class Graph:
             tensors[name] = Tensor(tuple(sides), kind.elem_type) if known else Unknown()
         for node in self.nodes:
             try:
-                tensors |= node.infer(*(tensors[name] if name else None for name in node.inputs))
+                inputs = [tensors[name] if name else None for name in node.inputs]
+                tensors.update(zip(node.outputs, self._infer[node.signature](*inputs), strict=True))
+                tensors.pop("", None)  # the name of whatever is left out
             except (LookupError, onnx.defs.SchemaError) as error:
                 raise ModelError(f"the node {node.name!r} is malformed ({error})") from error
         return tensors

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from edgesight.backends import PRECISIONS, is_bundle, kind_of
+from edgesight.bench.document import Section, as_markdown, as_text
 from edgesight.cli.common import echo, json_option, plot_option, threads_option
 from edgesight.cli.evaluate_runs import detect_all, folder_argument
 from edgesight.errors import ArgumentError
@@ -16,7 +17,6 @@ from edgesight.evaluate import wider
 from edgesight.evaluate.plots import save_plot
 from edgesight.evaluate.precision import Matches
 from edgesight.evaluate.runs import Trial
-from edgesight.tables import format_table
 from edgesight.zoo.catalog import manifest_paths
 
 _HEADER = (
@@ -44,6 +44,7 @@ _HEADER = (
 )
 @threads_option
 @json_option
+@click.option("--markdown", is_flag=True, help="Print the table as Markdown.")
 @plot_option
 def models(
     folder: Path,
@@ -52,6 +53,7 @@ def models(
     every: int,
     threads: int,
     as_json: bool,
+    markdown: bool,
     plot: Path | None,
 ) -> None:
     """Compare detectors on WIDER FACE: parameters, FLOPs, AP and time.
@@ -82,8 +84,9 @@ def models(
         counts = {"images": len(present), "images_in_set": len(labels)}
         click.echo(json.dumps(counts | {"unscored": len(present) - len(read), "models": rows}))
     else:
-        click.echo(f"{len(present):,} of the set's {len(labels):,} images; {rows[0]['isa']}\n")
-        click.echo(format_table(_HEADER, map(_cells, rows)))
+        title = f"{len(present):,} of the set's {len(labels):,} images; timed with {rows[0]['isa']}"
+        table = [Section(title, _HEADER, list(map(_cells, rows)))]
+        click.echo(as_markdown("Detectors on WIDER FACE", table) if markdown else as_text(table))
     if plot:
         save_plot(plot, comparison.cost_panels(rows))
     if len(read) < len(present):
