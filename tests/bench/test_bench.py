@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+import toy_models as toys
 from boards import PI, PI_FIRMWARE, make_board
 from edgesight import doctor
 from edgesight.backends import BACKENDS
@@ -79,6 +80,19 @@ def test_scenarios_on_a_pi(bench, tmp_path, monkeypatch):
         assert text in ran.stdout
 
 
+def test_an_ear_model_gets_a_crop_whatever_the_frame(bench, tmp_path):
+    graph = toys.Graph()
+    pooled = graph.op("Flatten", graph.op("GlobalAveragePool", graph.pyramid()[1]))
+    graph.op("Gemm", pooled, graph.random.normal(size=(20, 16)), name="out")
+    body = '[embedding]\noutput = "out"\nfalse_match_curve = [[0.01, 0.5]]'
+    manifest = toys.save(tmp_path, graph.model("out", size=(64, 64)), body)
+    ran, (stream, batches) = bench(
+        "-m", manifest, "--scenario", "stream", "--scenario", "throughput"
+    )
+    assert (stream.case.kind, stream.case.width, stream.case.scene) == ("ear", 96, "ear")
+    assert stream.status == batches.status == "ok" and "cut from" in ran.stdout
+
+
 @pytest.mark.parametrize(
     ("statement", "status", "cause"),
     [
@@ -120,6 +134,13 @@ def test_what_cannot_run_is_refused_and_fails_only_if_nothing_of_it_ran(bench):
     )
     assert (ran.exit_code, refused.status) == (1, "refused")
     assert "int8 needs the native back end" in ran.stderr
+
+
+def test_an_unreadable_image_is_named_and_the_rest_are_used(bench, tmp_path):
+    shutil.copy(SAMPLE_PHOTO, tmp_path / "a.jpg")
+    (tmp_path / "b.jpg").write_text("not an image")
+    ran, (case,) = bench("--images", tmp_path)
+    assert (ran.exit_code, case.status) == (1, "ok") and "b.jpg" in ran.stderr
 
 
 def test_own_files_leave_no_path_in_the_result(bench, tmp_path):

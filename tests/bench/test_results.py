@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from edgesight.bench.compare import Side, compare_sides
-from edgesight.bench.results import Case, Outcome, read_result, to_json
+from edgesight.bench.results import Case, Engine, Outcome, read_result, to_json
 from edgesight.files import write_whole
 from support import ROOT
 
@@ -64,6 +64,17 @@ def test_verdicts_and_the_exit_status(run, after, verdict, status):
     assert (json.loads(ran.stdout)[1]["time_verdict"], ran.exit_code) == (verdict, status)
     ran = run("compare", *files)
     assert ran.exit_code == 0 and verdict in ran.stdout
+
+
+def test_auto_meets_the_precision_that_it_came_to_or_else_itself():
+    def side(asked, ran):
+        (x,) = result(1.0, 1.0).cases
+        x = replace(x, case=Case("m", precision=asked), engine=Engine(ran, "neon"))
+        return Side(asked + ran, [replace(SAMPLE, cases=(x,))])
+
+    for other, shown in ((side("int8", "int8"), "int8"), (side("auto", "fp32"), "auto")):
+        _, row = compare_sides([side("auto", "int8"), other], 0.05)
+        assert (row.case.precision, row.time.verdict) == (shown, "same")
 
 
 def test_noise_between_processes_is_seldom_called_a_change():

@@ -78,7 +78,7 @@ def read_sides(paths: Sequence[Path]) -> list[Side]:
 
 def compare_sides(sides: Sequence[Side], threshold: float) -> list[Row]:
     """The first side is the baseline. `threshold` is the least share that counts as change."""
-    outcomes = (x for side in sides for result in side.results for x in result.cases)
+    sides = _resolve_auto(sides)
     return [
         Row(
             case,
@@ -86,9 +86,28 @@ def compare_sides(sides: Sequence[Side], threshold: float) -> list[Row]:
             _change(sides[0], side, case, process_medians, ("faster", "slower"), threshold),
             _change(sides[0], side, case, _peaks, ("smaller", "larger"), threshold),
         )
-        for case in dict.fromkeys(x.case for x in outcomes if x.measured or x.failed)
+        for case in dict.fromkeys(x.case for x in _all_outcomes(sides) if x.measured or x.failed)
         for side in sides
     ]
+
+
+def _all_outcomes(sides: Sequence[Side]) -> list[Outcome]:
+    return [x for side in sides for result in side.results for x in result.cases]
+
+
+def _resolve_auto(sides: Sequence[Side]) -> list[Side]:
+    """Where "auto" came to the same precision everywhere, it is the case of that precision."""
+    ran: dict[Case, set[str]] = {}
+    for x in _all_outcomes(sides):
+        if x.engine and x.case.precision == "auto":
+            ran.setdefault(x.case, set()).add(x.engine.precision)
+    same = {case: replace(case, precision=min(x)) for case, x in ran.items() if len(x) == 1}
+
+    def resolved(result: Result) -> Result:
+        cases = (replace(x, case=same.get(x.case, x.case)) for x in result.cases)
+        return replace(result, cases=tuple(cases))
+
+    return [Side(side.name, list(map(resolved, side.results))) for side in sides]
 
 
 def _peaks(outcome: Outcome) -> list[float]:

@@ -14,12 +14,13 @@ from edgesight.tables import format_table, printable
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff;
-  max-width: 72rem; margin: 2rem auto; padding: 0 1rem; }
+  max-width: 76rem; margin: 2rem auto; padding: 0 1rem; }
 h2 { margin: 2rem 0 .5rem; font-size: 1.2rem; }
 p { color: #49515b; margin: .4rem 0; }
 .wide { overflow-x: auto; }
-table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
-th, td { padding: .2rem .6rem; border-bottom: 1px solid #d8dee4; text-align: left; }
+table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums; }
+th, td { padding: .2rem .45rem; border-bottom: 1px solid #d8dee4; text-align: left; }
+td { white-space: nowrap; }
 th { background: #f3f5f7; }
 .figure { text-align: right; }
 .alarm { color: #b3261e; font-weight: 600; }

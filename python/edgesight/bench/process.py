@@ -54,7 +54,8 @@ class Worker:
 
     def release(self) -> None:
         assert self._process.stdin
-        self._process.stdin.close()
+        with suppress(OSError):  # the next `listen` says what it died of
+            os.write(self._process.stdin.fileno(), b"\n")
 
     def alive(self) -> bool:
         return self._process.poll() is None

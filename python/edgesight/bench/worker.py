@@ -84,6 +84,8 @@ def measure(job: dict[str, Any], say: Say) -> None:
             return paced(work, items, seconds, rate)
         return back_to_back(work, items, seconds, at_least)
 
+    released = threading.Thread(target=_await_release, daemon=True)
+    released.start()
     back_to_back(work, items, min(seconds / 3, 0.1))
     say({})
     start, cpu_start = time.perf_counter(), time.process_time()
@@ -94,8 +96,6 @@ def measure(job: dict[str, Any], say: Say) -> None:
     }
 
     # The same load goes on, untimed, while memory and sensors are read from outside.
-    released = threading.Thread(target=sys.stdin.readline, daemon=True)
-    released.start()
     say({})
     while released.is_alive():
         load(0)
@@ -114,6 +114,11 @@ def measure(job: dict[str, Any], say: Say) -> None:
             "stages": _profile(subject, frames, np.median(samples)) if job["profile"] else None,
         }
     )
+
+
+def _await_release() -> None:
+    if not os.read(0, 1):  # the harness was killed, and an hour's load must not outlive it
+        os._exit(1)
 
 
 def _profile(subject: Subject, frames: Sequence[Any], seconds: float) -> list[float]:

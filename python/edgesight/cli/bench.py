@@ -25,7 +25,8 @@ from edgesight.bench.sensors import Sensors
 from edgesight.bench.sweep import Effort, Sweep
 from edgesight.cli.common import echo, parse_size, with_progress
 from edgesight.cli.report_files import ReportFiles, file_options
-from edgesight.errors import ModelError
+from edgesight.errors import ImageError, ModelError
+from edgesight.media.images import read_samples
 from edgesight.tables import printable
 
 DEFAULT_BUDGET = 45.0  # leaves a slow board time to start Python and to write the results
@@ -60,7 +61,7 @@ _many = partial(click.option, multiple=True)
 @_many("--scene", "scenes", type=click.Choice(SCENES), help="The sample photo, or tiles of it.")
 @_many("--scenario", "scenarios", type=click.Choice(list(SCENARIOS)))
 @_many("--rate", "rates", type=_between(0.1, 1e4), help="Frames a second when paced. Default: 30.")
-@click.option("--images", type=click.Path(exists=True, path_type=Path), help="Your own images.")
+@click.option("--images", type=click.Path(exists=True, path_type=Path), help="Up to 8 are used.")
 @click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
 @click.option("--seconds", type=_between(0.01, 3600), help="Timed in each process.")
 @click.option("--repeats", type=click.IntRange(1, 100), help="Processes for each case.")
@@ -85,8 +86,11 @@ def bench(
     started = time.monotonic()
     files = ReportFiles(*(options.pop(key) for key in ("json", "csv", "markdown", "report")))
     axes, touring = plan.Axes(**options), not any(options.values())
-    paths = pick_images(images) if images else []
-    files.check([*paths, *map(Path, sources)])
+    picked = pick_images(images) if images else []
+    files.check([*picked, *map(Path, sources)])
+    paths = list(filter(_readable, picked))
+    if picked and not paths:
+        raise SystemExit(1)
     scene = name_images(paths) if paths else None
 
     models = plan.name_models(sources or plan.installed_models())
@@ -124,10 +128,20 @@ def bench(
     for name in dict.fromkeys(sensors.stuck):
         echo(f"The sensor {printable(name)} got stuck, and was given up on", err=True)
     named = {"model": models if sources else (), "backend": axes.backends}
-    if problems := _problems(outcomes, named | {"precision": axes.precisions}):
-        for problem in problems:
-            echo(f"Error: {printable(problem)}", err=True)
+    problems = _problems(outcomes, named | {"precision": axes.precisions})
+    for problem in problems:
+        echo(f"Error: {printable(problem)}", err=True)
+    if problems or paths != picked:
         raise SystemExit(1)
+
+
+def _readable(path: Path) -> bool:
+    try:
+        read_samples(path)
+    except ImageError as error:
+        echo(f"Error: {printable(error)}", err=True)
+        return False
+    return True
 
 
 def _problems(outcomes: Sequence[Outcome], named: dict[str, Any]) -> list[str]:
