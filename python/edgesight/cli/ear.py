@@ -10,14 +10,14 @@ from typing import Any, TypeVar
 import click
 
 from edgesight.backends import BACKENDS, DEVICES, PRECISIONS
-from edgesight.cli.common import Command, echo, json_option, with_progress
+from edgesight.cli.common import echo, json_option, threads_option, with_options, with_progress
 from edgesight.ears.gallery import Gallery, Match
 from edgesight.ears.recognizer import DEFAULT_MODEL, EarRecognizer
 from edgesight.ears.thresholds import FALSE_MATCH_RATE
 from edgesight.errors import ArgumentError, ImageError, ModelError
 from edgesight.media.images import find_images
 from edgesight.tables import format_table, printable
-from edgesight.workers import map_in_order, usable_cores
+from edgesight.workers import map_in_order
 
 Result = TypeVar("Result")
 
@@ -29,37 +29,34 @@ _inputs_argument = click.argument(
     "inputs", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
 
-
-def recognizer_options(command: Command) -> Command:
-    """Adds the arguments of `EarRecognizer`, under their own names."""
-    threads = click.IntRange(1)
-    click.option("--threads", type=threads, default=usable_cores, help="Default: all cores.")(
-        command
-    )
-    for name, choices, default in (
-        ("--precision", PRECISIONS, "auto"),
-        ("--device", DEVICES, "cpu"),
-        ("--backend", BACKENDS, "native"),
-    ):
-        click.option(name, type=click.Choice(choices), default=default, show_default=True)(command)
-    text = f"A name, a manifest or a bundle. Default: a gallery's own, or {DEFAULT_MODEL}."
-    return click.option("--model", "-m", help=text)(command)
-
-
-def _matching_options(command: Command) -> Command:
-    fixed = click.option("--threshold", type=float, help="A fixed score to exceed, in its place.")
-    rate = click.option(
+# The arguments of `EarRecognizer`, under their own names.
+recognizer_options = with_options(
+    click.option(
+        "--model",
+        "-m",
+        help=f"A name, manifest or bundle. Default: a gallery's, or {DEFAULT_MODEL}.",
+    ),
+    click.option("--backend", type=click.Choice(BACKENDS), default="native", show_default=True),
+    click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True),
+    click.option("--precision", type=click.Choice(PRECISIONS), default="auto", show_default=True),
+    threads_option,
+)
+_matching_options = with_options(
+    json_option,
+    click.option(
         "--false-match-rate",
         default=FALSE_MATCH_RATE,
         show_default=True,
         help="How often strangers may be accepted.",
-    )
-    return json_option(rate(fixed(recognizer_options(command))))
+    ),
+    click.option("--threshold", type=float, help="A fixed score to exceed, whatever that rate."),
+    recognizer_options,
+)
 
 
 def load_recognizer(options: dict[str, Any], gallery: Path | None = None) -> EarRecognizer:
     """It has one thread: images keep the cores busier side by side."""
-    options = options | {"threads": 1}
+    options = options | {"threads": min(options["threads"], 1)}
     if model := options.pop("model"):
         return EarRecognizer(model, **options)
     if not (gallery and gallery.exists() and gallery.stat().st_size):

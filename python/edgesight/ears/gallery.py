@@ -16,6 +16,8 @@ from edgesight.ears.thresholds import FALSE_MATCH_RATE, chances, score_at
 from edgesight.errors import ArgumentError, GalleryError
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from numpy.typing import ArrayLike
 
     from edgesight.ears.recognizer import EarRecognizer
@@ -68,8 +70,11 @@ class Gallery:
             raise ArgumentError("a gallery is always a file; give it a path")
         weights = None if recognizer is None else Weights(recognizer.name, recognizer.weights_id)
         store = Store(path, weights)
-        self.path, self.model = store.path, store.weights.name
-        self._recognizer, self._rate, self._threshold = recognizer, false_match_rate, threshold
+        self.path: Path = store.path
+        self.model: str = store.weights.name
+        self._recognizer: EarRecognizer | None = recognizer
+        self._rate: float = false_match_rate
+        self._threshold: float | None = threshold
         self._open_store: Store | None = store
         self._index: Index | None = None
         self._index_lock = threading.Lock()
