@@ -37,3 +37,6 @@ def test_installing_leaves_numpy_1_24_in_place(extra, backend, wheel, weights, t
         options = ("--json", "--model", model, "--backend", backend)
         printed = call(programs / "edgesight", "detect", photo, *options, cwd=tmp_path)
         assert len(json.loads(printed)["faces"]) == 1
+    options = ("--backend", backend, "--repeats", "1", "--json", "-")
+    printed = call(programs / "edgesight", "bench", *options, cwd=tmp_path)
+    assert json.loads(printed)["cases"][0]["status"] == "ok"
