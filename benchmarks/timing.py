@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import platform
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,9 @@ from typing import Any
 import click
 import cv2
 import edgesight as es
-from edgesight.media.images import SAMPLE_PHOTO, find_images, read_image
+from edgesight.bench.board import cpu_name
+from edgesight.bench.scenes import fit_images, pick_images
+from edgesight.media.images import SAMPLE_PHOTO
 
 cv2.setNumThreads(1)
 
@@ -25,17 +26,7 @@ photos_option = click.option(
 
 
 def load_photos(folder: Path, size: tuple[int, int], count: int = 8) -> list[Any]:
-    """Evenly spaced photos, cropped about their centres and resized, as BGR frames."""
-    paths = list(find_images([folder]))
-    frames = []
-    for path in paths[:: max(len(paths) // count, 1)][:count]:
-        rgb = read_image(path)
-        scale = min(rgb.shape[1] / size[0], rgb.shape[0] / size[1])
-        width, height = round(size[0] * scale), round(size[1] * scale)
-        left, top = (rgb.shape[1] - width) // 2, (rgb.shape[0] - height) // 2
-        bgr = cv2.cvtColor(rgb[top : top + height, left : left + width], cv2.COLOR_RGB2BGR)
-        frames.append(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA))
-    return frames
+    return fit_images(pick_images(folder, count), size)
 
 
 def alternate(
@@ -56,7 +47,4 @@ def alternate(
 
 
 def describe_machine() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    names = [x.partition(":")[2].strip() for x in lines if x.startswith(("model name", "Model"))]
-    return f"{(names or [platform.machine()])[-1]}; runs {', '.join(es.instruction_sets())}"
+    return f"{cpu_name()}; runs {', '.join(es.instruction_sets())}"
