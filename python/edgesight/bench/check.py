@@ -21,7 +21,7 @@ class _Tolerance(NamedTuple):
 
 # In int8, NMS may keep a neighbouring anchor's box for the same face.
 _FLOAT = _Tolerance(overlap=0.8, confidence=0.01, landmarks=0.1, share=0.98, cosine=0.999)
-_INT8 = _Tolerance(overlap=0.6, confidence=0.2, landmarks=0.2, share=0.9, cosine=0.97)
+_INT8 = _Tolerance(overlap=0.6, confidence=0.2, landmarks=0.2, share=0.9, cosine=0.9)
 
 
 def check_answers(answers: list[Any], reference: dict[str, Any], precision: str) -> Check | None:

@@ -154,7 +154,7 @@ class Sweep:
             return replace(outcome, status="unchecked", message="there was no face to compare")
         if check.passed:
             return replace(outcome, status="ok", message="", check=check)
-        message = f"its agreement with portable fp32 is {check.agreement:.3f}, not {check.needed}"
+        message = f"its agreement with portable fp32 is {check.agreement:.4f}, under {check.needed}"
         return replace(outcome, status="wrong", message=message, check=check)
 
     def _watch(self, worker: Worker, start: float, seconds: float, pause: float) -> list[Reading]:
