@@ -92,6 +92,24 @@ def test_like_nodes_do_not_share_answers_when_wired_differently():
     assert Costs(graph(body)).count((8, 6)).totals()["flops"] == CUBE + 3 + CUBE
 
 
+def test_quantised_weights_count_as_weights():
+    model = graph("k = DequantizeLinear(q, s) y = Conv(x, k)", q=np.ones((2, 3, 1, 1), "i1"), s=())
+    model.opset_import[0].version = 11
+    totals = Costs(model).count((8, 6)).totals()
+    assert (totals["params"], totals["macs"], totals["flops"]) == (6, 96 * 3, 96 * 5)
+
+
+def test_edgeear_has_its_papers_counts():
+    pytest.importorskip("torch")
+    from edgesight.train.ear.export import to_onnx
+    from edgesight.train.ear.network import EdgeEar
+
+    count = Costs(onnx.load_model_from_string(to_onnx(EdgeEar()))).count()
+    assert count.totals()["params"] == 1_983_420
+    assert count.totals()["macs"] == pytest.approx(129.03e6, rel=0.01)
+    assert not count.uncounted()
+
+
 def test_channels_may_come_last():
     body = "t = Transpose<perm=[0,3,1,2]>(x) y = Conv(t, k)"
     costs = Costs(graph(body, "float[1, 6, 8, 3]", k=(2, 3, 1, 1)))

@@ -6,6 +6,7 @@ worked out on the way. Answers are remembered, so that hundreds of sizes cost li
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache, lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -84,7 +85,7 @@ class Node:
         return tuple(outputs.get(name, Unknown()) for name in self.outputs)
 
     def _infer(self, given: dict[str, Tensor]) -> dict[str, Tensor]:
-        if not onnx.defs.has(self.operator):
+        if not onnx.defs.has(self.operator) or self.operator in ("If", "Loop", "Scan"):
             return {}
         if self.operator == "Constant" and "value" in self.attributes:
             return {self.outputs[0]: _stored(self.attributes["value"])}
@@ -99,8 +100,9 @@ class Node:
         outputs = self._infer_shapes(given, arrays)
         short = outputs and all(prod(x.shape) <= _MOST_VALUES for x in outputs.values())
         if short and len(arrays) == len(given):
-            values = onnx_graph.evaluate(self._proto, arrays, self._opset)
-            return {name: _constant(x) for name, x in values.items()}
+            with suppress(ModelError):  # ONNX cannot evaluate some old operators; shapes will do
+                values = onnx_graph.evaluate(self._proto, arrays, self._opset)
+                return {name: _constant(x) for name, x in values.items()}
         return outputs
 
     def _infer_shapes(self, given: dict[str, Tensor], arrays: dict[str, Any]) -> dict[str, Tensor]:

@@ -59,7 +59,7 @@ def write_results(folder: Path, images: Iterable[LabelledImage], found: Iterable
 def read_results(place: Path, images: Sequence[LabelledImage]) -> list[Scored | None]:
     """From one file, or a folder's fold-NN-out.txt. None for an image that is not listed."""
     found: dict[str, Scored] = {}
-    for path in find_part(place, "*fold-??-out.txt") if place.is_dir() else [place]:
+    for path in sorted(place.rglob("fold-??-out.txt")) if place.is_dir() else [place]:
         for name, rows in read_listing(path, (5, 6)):
             if name in found:
                 raise DataError(f"{path}: {name} is listed a second time")

@@ -70,7 +70,7 @@ def save_plot(path: Path, panels: Sequence[Panel], columns: int = 3) -> None:
 def draw_panel(axes: Any, panel: Panel) -> None:
     lines = [axes.plot(x, y, linewidth=1.4)[0] for x, y in panel.curves.values()]
     for index, (x, y) in enumerate(panel.points.values()):
-        axes.scatter(x, y, marker="os^DvP*"[index % 7], zorder=3)
+        axes.scatter(x, y, marker="os^DvPX"[index % 7], alpha=0.75, zorder=3)
     if panel.log_x:
         axes.set_xscale("log")
         low, high = panel.x_limits or axes.get_xlim()
