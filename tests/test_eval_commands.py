@@ -3,8 +3,6 @@ import shutil
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
-from edgesight.cli import main
 from edgesight.evaluate.plots import Panel, save_plot
 from edgesight.evaluate.runs import Trial
 from edgesight.media.images import find_images
@@ -12,14 +10,14 @@ from edgesight.media.images import find_images
 MODEL = ("-m", "ulfg-slim-320")
 
 
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+@pytest.fixture
+def report(run):
+    def report(*arguments):
+        result = run(*arguments, "--json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)
 
-
-def report(*arguments):
-    result = run(*arguments, "--json")
-    assert result.exit_code == 0, result.stderr
-    return json.loads(result.stdout)
+    return report
 
 
 @pytest.fixture
@@ -35,7 +33,7 @@ def sets(data, weights, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "figure"), [("wider", "ap"), ("fddb", "rate_at_1000")])
-def test_saved_results_score_the_same(name, figure, sets):
+def test_saved_results_score_the_same(name, figure, sets, run, report):
     command = ("eval", name, sets / name)
     ran = report(*command, *MODEL, "--save-results", sets / "out", "--plot", sets / "curves.svg")
     assert min(ran[figure].values()) > 0.2
@@ -49,7 +47,7 @@ def test_saved_results_score_the_same(name, figure, sets):
     assert "none of the images" in run(*command, "--results", sets / name).stderr
 
 
-def test_images_without_results_count_as_missed(sets):
+def test_images_without_results_count_as_missed(sets, run, report):
     ran = report("eval", "wider", sets / "wider", *MODEL, "--save-results", sets / "out")
     shutil.rmtree(sets / "wider/WIDER_val")
     result = run("eval", "wider", sets / "wider", "--results", sets / "out", "--json")
@@ -58,7 +56,7 @@ def test_images_without_results_count_as_missed(sets):
 
 
 @pytest.mark.parametrize("name", ["wider", "fddb"])
-def test_a_damaged_image_is_named_and_the_rest_are_scored(name, sets):
+def test_a_damaged_image_is_named_and_the_rest_are_scored(name, sets, run):
     damaged = next(find_images([sets / name]))
     damaged.write_bytes(damaged.read_bytes()[:2000])
     result = run("eval", name, sets / name, *MODEL, "--json")
@@ -66,7 +64,7 @@ def test_a_damaged_image_is_named_and_the_rest_are_scored(name, sets):
     assert (json.loads(result.stdout)["images"], json.loads(result.stdout)["unscored"]) == (6, 1)
 
 
-def test_each_stage_is_what_those_scales_give_alone(sets):
+def test_each_stage_is_what_those_scales_give_alone(sets, run, report):
     command = ("eval", "wider", sets / "wider", *MODEL)
     options = ("--scale", 1, "--scale", 2, "--flip")
     stages = report(*command, *options)["stages"]
@@ -88,13 +86,13 @@ def test_stages_end_in_the_detectors_own_result(photo, weights):
         np.testing.assert_array_equal(found.regions, expected.xyxy)
 
 
-def test_a_pixel_budget_bounds_the_cost(sets):
+def test_a_pixel_budget_bounds_the_cost(sets, report):
     ran = report("eval", "wider", sets / "wider", "-m", "yunet-s", "--max-pixels", 256 * 192)
     bound = report("flops", "yunet-s", "--size", "256x192")["flops"]
     assert 0.7 * bound < ran["flops"]["mean"] <= ran["flops"]["largest"] <= bound
 
 
-def test_the_comparison_repeats_the_single_commands(sets):
+def test_the_comparison_repeats_the_single_commands(sets, run, report):
     command = ("eval", "models", sets / "wider", "-m", "yunet-s", *MODEL)
     rows = report(*command, "--plot", sets / "cost.svg")["models"]
     assert [row["model"] for row in rows] == ["ulfg-slim-320", "yunet-s"]
@@ -111,5 +109,5 @@ def test_names_in_a_plot_stay_text(tmp_path):
     assert all(f">{name}<" in (tmp_path / "a.svg").read_text() for name in names)
 
 
-def test_a_plot_that_cannot_be_saved_is_refused_first(tmp_path):
+def test_a_plot_that_cannot_be_saved_is_refused_first(tmp_path, run):
     assert "must end in" in run("eval", "wider", tmp_path, "--plot", "curves.txt").stderr

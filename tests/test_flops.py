@@ -4,9 +4,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from click.testing import CliRunner
 from edgesight.bench.flops import Costs, open_costs
-from edgesight.cli import main
 from edgesight.errors import ModelError
 from onnx import numpy_helper
 
@@ -20,16 +18,12 @@ def graph(body, image="float[n, 3, h, w]", **weights):
     return model
 
 
-def flops(*arguments):
-    return CliRunner().invoke(main, ["flops", *map(str, arguments)], catch_exceptions=False)
-
-
 @pytest.mark.parametrize(
     ("name", "macs"),
     [("yunet-n", 407e6), ("yunet-s", 258e6), ("ulfg-slim-320", 81e6), ("ulfg-rfb-320", 100e6)],
 )
-def test_published_counts(name, macs, weights):
-    result = json.loads(flops(name, "--json").stdout)
+def test_published_counts(name, macs, weights, run):
+    result = json.loads(run("flops", name, "--json").stdout)
     assert result["macs"] == pytest.approx(macs, rel=0.01)
     assert result["flops"] == sum(layer["flops"] for layer in result["layers"])
     assert not result["uncounted"]
@@ -116,17 +110,17 @@ def test_channels_may_come_last():
     assert (costs.count().size, costs.count((10, 5)).layers[-1].shape) == ((8, 6), (1, 2, 5, 10))
 
 
-def test_what_has_no_rule_or_no_shape_is_listed(tmp_path):
+def test_what_has_no_rule_or_no_shape_is_listed(tmp_path, run):
     path = tmp_path / "odd.onnx"
     onnx.save(graph("a = Atan(x) b = Relu(a) c = acme.Relu(b) y = Relu(c)"), path)
-    result = json.loads(flops(path, "--size", "8x6", "--json").stdout)
+    result = json.loads(run("flops", path, "--size", "8x6", "--json").stdout)
     assert result["flops"] == 2 * CUBE
     assert [(x["operator"], x["reason"]) for x in result["uncounted"]] == [
         ("Atan", "no rule"),
         ("acme.Relu", "no rule"),
         ("Relu", "shape unknown"),
     ]
-    assert "1 x acme.Relu: no rule" in flops(path).stdout
+    assert "1 x acme.Relu: no rule" in run("flops", path).stdout
 
 
 def test_a_size_that_the_graph_cannot_run_at_is_refused():
@@ -136,7 +130,7 @@ def test_a_size_that_the_graph_cannot_run_at_is_refused():
         costs.count((9, 6))
 
 
-def test_bad_input_is_named(tmp_path):
+def test_bad_input_is_named(tmp_path, run):
     (tmp_path / "page.onnx").write_text("<html>")
     for arguments, message in (
         ([tmp_path / "page.onnx"], "HTML page"),
@@ -144,5 +138,5 @@ def test_bad_input_is_named(tmp_path):
         (["packed.esb"], "only an ONNX graph"),
         (["yunet-s", "--size", "0x4"], "WIDTHxHEIGHT"),
     ):
-        result = flops(*arguments)
+        result = run("flops", *arguments)
         assert result.exit_code and message in result.stderr and not result.stdout
