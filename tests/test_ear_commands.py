@@ -154,6 +154,6 @@ def test_eval_with_groups_and_a_plot():
 def test_the_benchmark_of_strangers_counts_them():
     shutil.copytree("people/ada", "people/twin")
     script = runpy.run_path(str(ROOT / "benchmarks/ear_strangers.py"))["main"]
-    printed = run("people", "--people", 1, "--images", 2, "--enrolments", 5, *MODEL, command=script)
+    printed = run("people", "--people", 1, "--images", 2, "--trials", 5, *MODEL, command=script)
     # In two trials of five, one stranger in four is the member's twin.
     assert printed.stdout.split()[-3:] == ["10.00%", "0.00%", "0.00%"]
