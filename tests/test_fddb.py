@@ -79,6 +79,17 @@ def test_the_rate_is_read_at_the_last_threshold_within_the_allowance():
     assert curve.rates_at(1)["continuous"] == pytest.approx(2 / 3 * np.pi / 4, abs=0.01)
 
 
+def test_detections_past_the_end_of_the_curve_change_nothing(monkeypatch):
+    random = np.random.default_rng(0)
+    faces = ellipses(random, 5)
+    found = Scored(boxes_near(random, faces[random.integers(0, 5, 40)]), random.integers(0, 30, 40))
+    whole = roc([(faces, found, SIZE)])
+    monkeypatch.setattr("edgesight.evaluate.roc.MOST_FALSE_POSITIVES", 6)
+    short = roc([(faces, found, SIZE)])
+    assert len(short.discrete) < len(whole.discrete)
+    assert all(short.rates_at(n) == whole.rates_at(n) for n in range(7))
+
+
 def test_reads_a_fold_with_or_without_original_pics(data, tmp_path):
     for part in ("FDDB-folds", "originalPics/2002", "originalPics/2003"):
         (tmp_path / part.split("/")[-1]).symlink_to(data / "fddb" / part)

@@ -60,8 +60,7 @@ def plain_average_precision(images, found, level, least):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_agrees_with_a_plain_loop_whatever_the_order_and_with_ties(seed, monkeypatch):
-    monkeypatch.setattr("edgesight.evaluate.precision._PAIRS_AT_ONCE", 20)
+def test_agrees_with_a_plain_loop_whatever_the_order_and_with_ties(seed):
     random = np.random.default_rng(seed)
     images, found = [], []
     for faces in random.integers(1, 7, 6):

@@ -109,7 +109,9 @@ class Node:
         types = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(self.operator, self._opset),
             self._proto,
-            {name: _type_of(x.element_type, x.shape) for name, x in given.items()},
+            # Older versions of ONNX want a type even for an input that is left out.
+            {"": onnx.TypeProto()}
+            | {name: _type_of(x.element_type, x.shape) for name, x in given.items()},
             {name: numpy_helper.from_array(x, name) for name, x in arrays.items()},
             opset_imports=self._imports,
         )

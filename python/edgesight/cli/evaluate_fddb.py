@@ -12,11 +12,11 @@ from edgesight.cli.evaluate_runs import print_report, run_model, run_options, ta
 from edgesight.evaluate import fddb as data_set
 from edgesight.evaluate.listings import Scored
 from edgesight.evaluate.plots import Panel, save_plot
-from edgesight.evaluate.roc import Roc, roc
+from edgesight.evaluate.roc import MOST_FALSE_POSITIVES, Roc, roc
 from edgesight.tables import format_table
 
 _HEADLINE = 1000
-_FALSE_POSITIVES = (0, 10, 50, 100, 200, 500, _HEADLINE, 2000)
+_FALSE_POSITIVES = (0, 10, 50, 100, 200, 500, _HEADLINE, MOST_FALSE_POSITIVES)
 
 
 @click.command()
@@ -45,7 +45,7 @@ def fddb(
 
     def trace(found: Sequence[Scored]) -> Roc:
         sizes = (size or (1, 1) for size in findings.sizes)
-        return roc(zip((image.ellipses for image in images), found, sizes, strict=True))
+        return roc(list(zip((image.ellipses for image in images), found, sizes, strict=True)))
 
     def score(found: Sequence[Scored]) -> dict[str, float]:
         return trace(found).rates_at(_HEADLINE)
@@ -54,7 +54,7 @@ def fddb(
     points = [{"false_positives": n} | curve.rates_at(n) for n in _FALSE_POSITIVES]
     figures = {
         "faces": sum(len(image.ellipses) for image in images),
-        "false_positives": int(curve.false_positives[-1]),
+        "detections": sum(len(found.scores) for found in findings.final),
         "rate_at_1000": curve.rates_at(_HEADLINE),
         "roc": points,
     }
@@ -64,13 +64,13 @@ def fddb(
     ]
     tables = [
         format_table(("false positives", "discrete", "continuous"), rows),
-        f"{figures['faces']:,} faces; {figures['false_positives']:,} false positives in all",
+        f"{figures['faces']:,} faces; {figures['detections']:,} detections",
     ]
     print_report(findings, data_set.IMAGES_IN_SET, figures, tables, "rate_at_1000", score, as_json)
     if plot:
         curves = {x: (curve.false_positives, getattr(curve, x)) for x in ("discrete", "continuous")}
         title = f"{findings.name} on {len(images):,} FDDB images"
-        limits = (0, min(max(curve.false_positives[-1], 1), _FALSE_POSITIVES[-1])), (0, 1)
+        limits = (0, min(max(curve.false_positives[-1], 1), MOST_FALSE_POSITIVES)), (0, 1)
         save_plot(
             plot, [Panel(title, "false positives", "true-positive rate", curves, {}, *limits)]
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,12 @@ from edgesight.evaluate.listings import Scored
 
 Floats = NDArray[np.float64]
 
+MOST_FALSE_POSITIVES = 2000
 _REGIONS_AT_ONCE = 256
 
 
 class Roc(NamedTuple):
-    """From a threshold that passes nothing, down through every distinct score."""
+    """From a threshold that passes nothing, through each score, to MOST_FALSE_POSITIVES."""
 
     false_positives: Floats
     discrete: Floats
@@ -83,14 +84,19 @@ def _gains(overlaps: Floats) -> Floats:
     return gains
 
 
-def roc(images: Iterable[tuple[NDArray[Any], Scored, tuple[int, int]]]) -> Roc:
+def roc(images: Sequence[tuple[NDArray[Any], Scored, tuple[int, int]]]) -> Roc:
     """Each image is its faces' ellipses, what was found in it, and its width and height."""
-    scores, gains, faces = [np.full(1, np.inf)], [np.zeros((1, 2))], 0
+    faces = sum(len(ellipses) for ellipses, _, _ in images)
+    # A threshold that passes more detections than this lies past the end of the curve.
+    most = faces + MOST_FALSE_POSITIVES
+    every = np.concatenate([found.scores for _, found, _ in images])
+    floor = np.partition(every, -most - 1)[-most - 1] if len(every) > most else -np.inf
+    scores, gains = [np.full(1, np.inf)], [np.zeros((1, 2))]
     for ellipses, found, size in images:
-        order = np.argsort(-found.scores, kind="stable")
+        kept = np.flatnonzero(found.scores > floor)
+        order = kept[np.argsort(-found.scores[kept], kind="stable")]
         scores.append(found.scores[order])
         gains.append(_gains(region_overlaps(found.regions[order], ellipses, size)))
-        faces += len(ellipses)
     order = np.argsort(-np.concatenate(scores), kind="stable")
     ends = np.flatnonzero(np.diff(np.concatenate(scores)[order], append=-np.inf))
     hits, overlap = np.cumsum(np.vstack(gains)[order], 0)[ends].T
