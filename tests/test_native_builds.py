@@ -90,11 +90,24 @@ def test_whole_models_give_this_machines_results(name, precision, load, photo, t
     assert precision == "fp32" or len(checksums) == 1
 
 
+@pytest.mark.parametrize(("precision", "least"), [("fp32", 0.999999), ("int8", 0.999)])
+def test_an_ear_model_gives_this_machines_embedding(precision, least, photo, tmp_path):
+    bundle, image = ROOT / "tests/formats/bundle-v2.esb", cv2.resize(photo, (100, 131))
+    image.tofile(tmp_path / "image")
+    expected = es.EarRecognizer(bundle, precision=precision).embed(image)
+    for target, (_, isas) in TARGETS.items():
+        arguments = (bundle, precision, 2, tmp_path / "image", 100, 131)
+        report = json.loads(run_on(target, "run_bundle", *arguments))
+        assert (report["isa"], report["allocations"]) == (isas[0], 0)
+        assert expected @ report["embedding"] > least
+
+
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-def test_malformed_bundles_with_good_checksums_do_no_harm(precision, photo, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_malformed_bundles_with_good_checksums_do_no_harm(version, precision, photo, tmp_path):
     cv2.resize(photo, (70, 50)).tofile(tmp_path / "image")
     arguments = (
-        ROOT / "tests/formats/bundle-v1.esb",
+        ROOT / f"tests/formats/bundle-v{version}.esb",
         precision,
         1,
         tmp_path / "image",

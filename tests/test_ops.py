@@ -1,3 +1,5 @@
+import pickle
+
 import cv2
 import edgesight as es
 import numpy as np
@@ -100,3 +102,50 @@ def test_priors():
 def test_bad_arguments(call, message):
     with pytest.raises(es.ArgumentError, match=message):
         call()
+
+
+def low_rank_case(inputs, rank, outputs, rows):
+    random = np.random.default_rng(rows)
+    sizes = (rank, inputs), (outputs, rank), outputs, (rows, inputs)
+    down, up, bias, x = (random.normal(0, 1, size).astype(np.float32) for size in sizes)
+    return down, up, bias, x * np.exp(random.normal(0, 3, (rows, 1))).astype(np.float32)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-5), ("int8", 0.05)])
+@pytest.mark.parametrize("rows", [1, 7, 101])
+@pytest.mark.parametrize("shape", [(192, 115, 768), (768, 115, 192), (37, 21, 50), (1, 1, 1)])
+def test_low_rank_linear_is_two_products(shape, rows, precision, tolerance, isa):
+    down, up, bias, x = low_rank_case(*shape, rows)
+    product = x.astype(float) @ down.T @ up.T
+    found = es.ops.LowRankLinear(down, up, bias, precision)(x)
+    assert (found.shape, found.dtype) == (product.shape, np.float32)
+    errors = np.linalg.norm(found - bias - product, axis=1)
+    assert (errors < tolerance * np.linalg.norm(product, axis=1) + 1e-5).all()
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_low_rank_linear_takes_any_rows(precision):
+    down, up, _, x = low_rank_case(20, 5, 9, 6)
+    layer = pickle.loads(pickle.dumps(es.ops.LowRankLinear(down, up, precision=precision)))
+    expected = layer(x)
+    assert (layer.precision, layer(x[:0]).shape) == (precision, (0, 9))
+    np.testing.assert_array_equal(layer(x.reshape(2, 3, 20).tolist()), expected.reshape(2, 3, 9))
+    np.testing.assert_array_equal(layer(np.asfortranarray(x)[3]), expected[3])
+    x[0], x[1, 4] = 0, np.nan
+    found = layer(x)
+    assert not found[0].any() and np.isnan(found[1]).all()
+    np.testing.assert_array_equal(found[2:], expected[2:])
+
+
+def test_low_rank_linear_names_what_does_not_fit():
+    down, up, bias, x = low_rank_case(20, 5, 9, 6)
+    for arguments, message in [
+        ((down.T, up), "must have shape"),
+        ((down, up, bias[1:]), "bias"),
+        ((down * np.inf, up), "finite"),
+        ((down, up, bias, "fp16"), "precision"),
+    ]:
+        with pytest.raises(es.ArgumentError, match=message):
+            es.ops.LowRankLinear(*arguments)
+    with pytest.raises(es.ArgumentError, match="20 values"):
+        es.ops.LowRankLinear(down, up)(x.T)

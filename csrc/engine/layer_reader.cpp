@@ -33,7 +33,8 @@ void read_constants(Reader& reader, Type type, Part& part) {
 
 void read_dense(Reader& reader, Layer& layer, const Layer& input, const Kernels& kernels) {
   const bool integers = layer.type != Type::Float;
-  expect(input.type == (integers ? Type::Byte : Type::Float), "convolution input");
+  expect(input.type == (integers ? Type::Byte : Type::Float) && input.span.mode != NormMode::Peak,
+         "convolution input");
   Part& part = layer.parts.back();
   const int run = reader.integer(1, 8, "run");
   expect(run <= 4 || run == 8, "run");

@@ -52,18 +52,18 @@ void LowRankLinear::apply(const Packed& layer, const float* input, int rows, uin
   const Type type = layer.integers ? Type::Byte : Type::Float;
   const int width = padded(layer.inputs);
   const uint8_t* from = reinterpret_cast<const uint8_t*>(input);
-  float peaks[kSpanPixels];
+  const int step = layer.integers ? width + kPeakBytes : 4 * width;
   if (layer.integers) {
     kernels_.norm({from, 4 * width, Type::Float, NormMode::Peak, 0, layer.gains.as<float>(),
-                   layer.offsets.as<float>(), peaks},
-                  {bytes, rows, width, layer.inputs, type, Activation::None, nullptr});
+                   layer.offsets.as<float>()},
+                  {bytes, rows, step, layer.inputs, type, Activation::None, nullptr});
     from = bytes;
   }
-  kernels_.linear({from, width * element_size(type), layer.integers, words_for(layer.inputs, type),
-                   layer.dense.run, layer.dense.weights.data(), layer.blocks.as<LinearBlock>(), 0,
-                   layer.integers ? peaks : nullptr, nullptr, 0},
-                  {reinterpret_cast<uint8_t*>(output), rows, 4 * padded(layer.outputs),
-                   layer.outputs, Type::Float, Activation::None, nullptr});
+  kernels_.linear(
+      {from, step, layer.integers, words_for(layer.inputs, type), layer.dense.run,
+       layer.dense.weights.data(), layer.blocks.as<LinearBlock>(), 0, layer.integers, nullptr, 0},
+      {reinterpret_cast<uint8_t*>(output), rows, 4 * padded(layer.outputs), layer.outputs,
+       Type::Float, Activation::None, nullptr});
 }
 
 void LowRankLinear::apply(const float* input, size_t rows, float* output) const {
@@ -73,7 +73,8 @@ void LowRankLinear::apply(const float* input, size_t rows, float* output) const 
   const size_t span = std::min(rows, kSpan), waist_floats = span * size_t(padded(down_.outputs));
   const size_t in_floats = in % kBlock ? span * size_t(padded(in)) : 0;
   const size_t out_floats = out % kBlock ? span * size_t(padded(out)) : 0;
-  const size_t byte_count = span * size_t(padded(std::max(in, up_.inputs))) + kRowSlack;
+  const size_t byte_count =
+      span * size_t(padded(std::max(in, up_.inputs)) + kPeakBytes) + kRowSlack;
   const Buffer scratch(4 * (waist_floats + in_floats + out_floats) + byte_count);
   float *const waist = scratch.as<float>(), *const padded_in = waist + waist_floats;
   float* const padded_out = padded_in + in_floats;

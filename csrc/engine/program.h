@@ -63,7 +63,6 @@ struct Layer {
   bool rounds_up = false;                   // a pool that keeps a partial last window
   int like = 0, factor = 1;                 // a Mix is `factor` times as large as map `like`
   int taps_per_row = 1, run = 0, runs = 0;  // see ConvArgs
-  SpanOptions span;
   std::vector<Part> parts;
   std::vector<uint8_t> blank;  // one pixel of padding, as it is stored
 
@@ -71,10 +70,11 @@ struct Layer {
   // Integer maps of half a block are stored without padding, and a depthwise layer between two of
   // them takes pixels in pairs. Kernels still write whole blocks, which spill into the next pixel.
   bool compact = false, paired = false;
-  bool gapless = false;  // its rows follow each other directly, so a span is one long row
-  int margin = 0;        // pixels of padding that readers need on either side of a row
-  int slot = -1;         // the storage of a whole map, shared with maps that are no longer needed
+  int margin = 0;  // pixels of padding that readers need on either side of a row
+  int slot = -1;   // the storage of a whole map, shared with maps that are no longer needed
   double products_per_pixel = 0;
+  bool gapless = false;  // its rows follow each other directly, so a span is one long row
+  SpanOptions span;
 
   int input() const { return parts[0].terms[0].input; }
   bool makes_spans() const { return op >= Op::Linear; }

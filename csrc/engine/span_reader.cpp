@@ -18,7 +18,8 @@ void read_linear(Reader& reader, Layer& layer, const std::vector<Layer>& earlier
   const Layer& input = earlier[size_t(layer.input())];
   const bool integers = input.type == Type::Byte, gelu = layer.activation == Activation::Gelu;
   expect(input.type != Type::Short, "linear input");
-  expect(layer.type == Type::Float || (integers && gelu), "linear output");
+  expect(layer.type == Type::Float || (integers && gelu && input.span.mode != NormMode::Peak),
+         "linear output");
   if (const int index = reader.integer(-1, int(earlier.size()) - 1, "addend"); index >= 0) {
     const Layer& addend = earlier[size_t(index)];
     expect(addend.op != Op::Image && addend.type == Type::Float && layer.type == Type::Float &&
@@ -74,11 +75,13 @@ void read_span_layer(Reader& reader, Layer& layer, const std::vector<Layer>& ear
   expect(input.channels == channels * (layer.op == Op::Attention ? 3 : 1), "channel count");
   layer.products_per_pixel = channels;
   if (layer.op == Op::Norm) {
-    span.mode = reader.choice(NormMode::Standardize, "norm");
+    span.mode = reader.choice(NormMode::Peak, "norm");
     span.epsilon = reader.real(0, 1, "epsilon");
     const bool widens =
         input.type == Type::Short && layer.type == Type::Float && span.mode == NormMode::Plain;
     expect(input.type == Type::Float || widens, "norm input");
+    expect(span.mode != NormMode::Peak || layer.type == Type::Byte, "norm output");
+    if (span.mode == NormMode::Peak) layer.pixel_bytes += kPeakBytes;
     weights = read_reals(reader, size_t(channels));
     part.constants = read_reals(reader, size_t(channels));
   } else if (layer.op == Op::ClippedDepthwise) {

@@ -88,12 +88,12 @@ void run_span(const MapLayout& layout, uint8_t* storage, uint8_t* scratch, int i
     if (layer.op == Op::Linear)
       program.kernels.linear({input.data, input.step, source.type == Type::Byte,
                               words_for(source.channels, source.type), layer.run, weights,
-                              part.constants.as<LinearBlock>(), layer.span.fraction_bits, nullptr,
-                              addend.data, addend.step},
+                              part.constants.as<LinearBlock>(), layer.span.fraction_bits,
+                              source.span.mode == NormMode::Peak, addend.data, addend.step},
                              out);
     else if (layer.op == Op::Norm)
       program.kernels.norm({input.data, input.step, source.type, layer.span.mode,
-                            layer.span.epsilon, reals, part.constants.as<float>(), nullptr},
+                            layer.span.epsilon, reals, part.constants.as<float>()},
                            out);
     else
       copy_channels(layer, input, out, size_t(row) * size_t(map.width));

@@ -95,14 +95,16 @@ struct LinearArgs {
   int words, run;
   const uint8_t* weights;  // [block][word][16 channels][4 bytes]
   const LinearBlock* blocks;
-  int fraction_bits;          // of x
-  const float* pixel_scales;  // null, or one more scale for each pixel's integer sums
-  const uint8_t* addend;      // null, or floats that are added last
+  int fraction_bits;      // of x
+  bool has_peaks;         // each pixel's peak is one more scale for its sums; see NormMode
+  const uint8_t* addend;  // null, or floats that are added last
   int addend_step;
 };
 
-// Standardize is layer norm. Peak divides each pixel by its largest magnitude, and reports that.
+// Standardize is layer norm. Peak makes Bytes: it divides each pixel by its largest magnitude, and
+// stores that as a float in kPeakBytes more bytes, after the pixel's last block.
 enum class NormMode : int32_t { Plain, Standardize, Peak };
+constexpr int kPeakBytes = 16;
 
 // From Floats to Floats or Bytes, or plainly from Shorts to Floats.
 struct NormArgs {
@@ -112,7 +114,6 @@ struct NormArgs {
   NormMode mode;
   float epsilon;
   const float *gains, *offsets;  // for each channel, padded to whole blocks
-  float* peaks;
 };
 
 // Makes `rows` rows of a map whose width is a multiple of four. The window is square and odd.

@@ -41,17 +41,18 @@ inline void standardize(const NormArgs args, int channels, int pixels, PixelScal
     store(scales.factors + x, 1 / root(max(F32{}, load<F32>(scales.factors + x)) + args.epsilon));
 }
 
-inline void fit_peaks(const NormArgs args, int channels, int pixels, PixelScales& scales) {
-  for (int x = 0; x < pixels; ++x) {
+inline void fit_peaks(const NormArgs args, const OutputRow out, PixelScales& scales) {
+  const int channels = out.channels;
+  for (int x = 0; x < out.width; ++x) {
     I32 peaks{};  // as integers, so that NaN is the largest
     each_vector(args.input + ptrdiff_t{x} * args.input_step, channels, 0,
                 [&](F32 value)
                     ES_INLINE_LAMBDA { peaks = greater(peaks, I32(value) & INT32_MAX); });
     int32_t peak = 1 << 23;  // the least normal float
     for (int lane = 0; lane < kLanes; ++lane) peak = greater(peak, peaks[lane]);
-    args.peaks[x] = load<float>(&peak);
+    store(out.data + ptrdiff_t{x} * out.step + ((channels + kBlock - 1) & -kBlock), peak);
     scales.centres[x] = 0;
-    scales.factors[x] = 1 / args.peaks[x];
+    scales.factors[x] = 1 / load<float>(&peak);
   }
 }
 
@@ -95,8 +96,7 @@ inline void norm(const NormArgs& given, const OutputRow& row) {
     if (args.mode == NormMode::Standardize) {
       standardize(args, out.channels, out.width, scales);
     } else if (args.mode == NormMode::Peak) {
-      args.peaks = given.peaks + done;
-      fit_peaks(args, out.channels, out.width, scales);
+      fit_peaks(args, out, scales);
     } else {
       for (int x = 0; x < out.width; ++x) scales.centres[x] = 0, scales.factors[x] = 1;
     }

@@ -17,6 +17,20 @@ Image view_bgr(const uint8_t* pixels, int width, int height) {
   return image;
 }
 
+// The widest range of levels in one channel of such a view.
+int spread(const Image& bgr) {
+  int widest = 0;
+  for (const Channel& channel : bgr.channels) {
+    uint8_t lowest = 255, highest = 0;
+    for (int i = 0; i < bgr.width * bgr.height; ++i) {
+      lowest = std::min(lowest, channel.data[3 * i]);
+      highest = std::max(highest, channel.data[3 * i]);
+    }
+    widest = std::max(widest, highest - lowest);
+  }
+  return widest;
+}
+
 }  // namespace
 
 Crop::Crop(const Model& model)
@@ -74,19 +88,11 @@ Image Crop::averaged(const Image& image, int box_width, int box_height) {
   return view_bgr(boxes_.data(), width, height);
 }
 
-// Averaging first makes the noise of a covered camera count as blank too.
+// The noise of a covered camera counts as blank too: it is faint, and averages out.
 bool Crop::is_blank() {
-  constexpr int kBox = 16, kMostLevels = 3;
-  const Image coarse = averaged(view_bgr(pixels_.data(), width_, height_), kBox, kBox);
-  for (const Channel& channel : coarse.channels) {
-    uint8_t lowest = 255, highest = 0;
-    for (int i = 0; i < coarse.width * coarse.height; ++i) {
-      lowest = std::min(lowest, channel.data[3 * i]);
-      highest = std::max(highest, channel.data[3 * i]);
-    }
-    if (highest - lowest > kMostLevels) return false;
-  }
-  return true;
+  constexpr int kBox = 16, kMostInBoxes = 3, kMostInPixels = 48;
+  const Image image = view_bgr(pixels_.data(), width_, height_);
+  return spread(averaged(image, kBox, kBox)) <= kMostInBoxes && spread(image) <= kMostInPixels;
 }
 
 }  // namespace es

@@ -36,6 +36,15 @@ ES_INLINE I16 round_to_shorts(const F32* floats) {
 
 using FloatDot = BroadcastFloatDot<4, 1>;
 
+// Left to itself, GCC moves sums between registers, and spills so large a tile.
+struct LongFloatDot : BroadcastFloatDot<6, 1> {
+  static ES_INLINE Partial step(Partial partial, Source word, int, Sum weights) {
+    const F32 x = splat<F32>(load<float>(word));
+    asm volatile("vfmadd231ps %2, %1, %0" : "+x"(partial) : "x"(x), "x"(weights));
+    return partial;
+  }
+};
+
 // Sums a whole run in 16 bits before widening: five multiplies for a run of four, not eight.
 struct ByteDot : BroadcastSource {
   static constexpr int kPixels = 3, kBlocks = 2, kWidePixels = 1;

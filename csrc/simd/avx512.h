@@ -31,6 +31,7 @@ ES_INLINE I16 round_to_shorts(const F32* floats) {
 }
 
 using FloatDot = BroadcastFloatDot<8, 2>;
+using LongFloatDot = FloatDot;
 
 struct ByteDot : BroadcastSource {
   static constexpr int kPixels = 8, kBlocks = 2, kWidePixels = 8;

@@ -72,6 +72,8 @@ struct FloatDot {
   static ES_INLINE Sum end(Sum, Partial partial) { return partial; }
 };
 
+using LongFloatDot = FloatDot;
+
 #ifdef ES_ISA_NEON_DOT
 
 constexpr WeightOrder kWeightOrder = WeightOrder::Plain;

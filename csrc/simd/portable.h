@@ -61,6 +61,7 @@ ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
 }
 
 using FloatDot = BroadcastFloatDot<3, 1>;
+using LongFloatDot = FloatDot;
 
 struct ByteDot : BroadcastSource {
   static constexpr int kPixels = 1, kBlocks = 1;

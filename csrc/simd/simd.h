@@ -13,6 +13,7 @@
 //   in_order(vector)         stops the compiler from reordering the work on it
 //   FloatDot, ByteDot        the inner step of a convolution, and its tiles: kPixels by one
 //                            block, and kWidePixels by kBlocks where that is more than one
+//   LongFloatDot             FloatDot with the tile that suits long sums
 //   kByteFlip                XORed into stored bytes, where only signed products exist
 //   kWeightOrder             how ByteDot and narrow() want a block's weights
 //   kRunsInOrder             whether loops should keep dependent instructions far apart

@@ -1,4 +1,5 @@
-add_executable(kernel_tests main.cpp test_boxes.cpp test_layers.cpp test_pixels.cpp)
+add_executable(kernel_tests main.cpp test_boxes.cpp test_layers.cpp test_pixels.cpp
+  test_spans.cpp)
 add_executable(run_bundle run_bundle.cpp)
 foreach(program kernel_tests run_bundle)
   target_link_libraries(${program} PRIVATE edgesight_core)

@@ -2,9 +2,9 @@
 //
 //   run_bundle BUNDLE fp32|int8 THREADS BGR_FILE WIDTH HEIGHT [MUTATIONS]
 //
-// It prints JSON: a checksum of the raw outputs, the faces, and the allocations of a repeated
-// frame. With MUTATIONS it runs that many damaged copies of the bundle, each with a mended
-// checksum.
+// It prints JSON: a checksum of the raw outputs and the faces, or else the embedding; and the
+// allocations of a repeated frame. With MUTATIONS it runs that many damaged copies of the bundle,
+// each with a mended checksum.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
@@ -13,6 +13,7 @@
 #include <random>
 
 #include "pipeline/detector.h"
+#include "pipeline/embedder.h"
 #include "pipeline/evaluator.h"
 
 namespace {
@@ -39,8 +40,20 @@ DetectorOptions options_for(const Model& model, int threads) {
   return {{}, model.detector ? model.detector->operating : Thresholds{}, threads};
 }
 
+void report_embedding(const std::shared_ptr<Model>& model, int threads, const Image& image) {
+  Embedder embedder(model, threads);
+  embedder.embed(image);
+  const long before = allocations;
+  const std::vector<float>& values = embedder.embed(image);
+  std::printf(R"({"isa": "%s", "allocations": %ld, "embedding": [)", model->kernels.name,
+              allocations - before);
+  for (size_t i = 0; i < values.size(); ++i) std::printf("%s%.8f", i ? ", " : "", values[i]);
+  std::puts("]}");
+}
+
 void report(const std::string& bundle, Precision precision, int threads, const Image& image) {
   const auto model = std::make_shared<Model>(bundle, precision);
+  if (model->embedding) return report_embedding(model, threads, image);
   const uint32_t outputs =
       checksum(Evaluator(model, threads).run(image, image.width, image.height));
   Detector detector(model, options_for(*model, threads));
@@ -74,7 +87,10 @@ void mutate(const std::string& bundle, Precision precision, const Image& image, 
     std::memcpy(&copy[kHeader - 4], &crc, 4);
     try {
       const auto model = std::make_shared<Model>(copy, precision);
-      Detector(model, options_for(*model, 1)).detect(image);
+      if (model->embedding)
+        Embedder(model, 1).embed(image);
+      else
+        Detector(model, options_for(*model, 1)).detect(image);
     } catch (const Error&) {
       ++refused;
     }

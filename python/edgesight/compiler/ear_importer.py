@@ -17,7 +17,7 @@ import onnx
 from numpy.typing import NDArray
 
 from edgesight.compiler import onnx_graph
-from edgesight.compiler.graph import Activation, Layer, Op, Term
+from edgesight.compiler.graph import Activation, Layer, NormMode, Op, Term
 from edgesight.compiler.importer import OPERATORS, Importer, explaining
 from edgesight.compiler.windows import UnsupportedError
 
@@ -83,8 +83,8 @@ class EarImporter(Importer):
     """Its outputs are views."""
 
     def _add(self, node: onnx.NodeProto) -> None:
-        inputs = [self._values.get(name) for name in node.input]
-        inputs = [_as_planes(x) if isinstance(x, Layer) else x for x in inputs]
+        values = map(self._values.get, node.input)
+        inputs: list[Any] = [_as_planes(x) if isinstance(x, Layer) else x for x in values]
         if not any(isinstance(x, View) for x in inputs):
             return super()._add(node)
         if node.op_type == "Shape" or (node.op_type in _MOVES and isinstance(inputs[0], View)):
@@ -130,9 +130,8 @@ class EarImporter(Importer):
             return operand if operand is None else operand.reshape(())
         if np.broadcast_shapes(operand.shape, view.numbers.shape) != view.numbers.shape:
             raise UnsupportedError(" with broadcasting")
-        table = np.empty(view.numbers.size)
-        table[view.numbers] = operand
-        table = table.reshape(-1, view.layer.channels)
+        table = np.empty((math.prod(view.layer.size), view.layer.channels))
+        table.ravel()[view.numbers] = operand
         same = np.array_equal(table[1:], table[:-1], equal_nan=True)
         return table[0, :, None, None] if same else table
 
@@ -154,8 +153,8 @@ class EarImporter(Importer):
         if options.get("axis", -1) not in (-1, x.numbers.ndim - 1):
             raise UnsupportedError(" other than along the channels of a map")
         offsets = np.zeros_like(gain) if bias is None else bias
-        epsilon = options.get("epsilon", 1e-5)
-        return x.holding(_reading(Op.NORM, x.along(-1), offsets, gain, epsilon=epsilon), -1)
+        settings = {"mode": NormMode.STANDARDIZE, "epsilon": options.get("epsilon", 1e-5)}
+        return x.holding(_reading(Op.NORM, x.along(-1), offsets, gain, **settings), -1)
 
     def gelu(self, options: dict[str, Any], x: View) -> View:
         layer = x.whole.layer

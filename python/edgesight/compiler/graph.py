@@ -50,6 +50,12 @@ class Activation(IntEnum):
     GELU = 3
 
 
+class NormMode(IntEnum):
+    PLAIN = 0
+    STANDARDIZE = 1  # layer norm
+    PEAK = 2  # each pixel is divided by its largest magnitude, which goes with it
+
+
 class Window(NamedTuple):
     size: int = 1
     stride: int = 1
@@ -89,7 +95,7 @@ class Layer:
     activation: Activation = Activation.NONE
     knee: Reals = field(default_factory=lambda: np.zeros(0))
     statistics: Reals | None = None  # (3, channels): lowest, highest and mean value
-    options: dict[str, float] = field(default_factory=dict)  # epsilon, first_channel
+    options: dict[str, float] = field(default_factory=dict)  # mode, epsilon, first_channel
 
     @property
     def channels(self) -> int:

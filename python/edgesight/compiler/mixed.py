@@ -6,6 +6,7 @@ rest is a small part of the work. A layer norm or a GELU writes the next dense l
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from edgesight.compiler.bundle import Normalization
 from edgesight.compiler.graph import (
     Activation,
     Layer,
+    NormMode,
     Op,
     Reals,
     Term,
@@ -27,16 +29,37 @@ from edgesight.compiler.quantize import encode_integers, encode_wide_dense, stat
 from edgesight.compiler.rounding import round_matrix
 from edgesight.errors import ModelError
 
-_DENSE = (Op.CONV, Op.LINEAR)
 _ONE = 32768
 _FINEST_FRACTION = 10
+_FEW_PIXELS = 16
+_HEADROOM = 1.25
+_LEAST_GELU = -0.172
 
 
-def _converted(layer: Layer) -> Layer:
+def _is_small(layer: Layer) -> bool:
+    """Few pixels take little time, average out little noise, and hide rare peaks from calibration.
+
+    So there each pixel is scaled by its own peak, and weights are as fine as they can be.
+    """
+    return layer.op == Op.LINEAR and math.prod(layer.size) <= _FEW_PIXELS
+
+
+def _takes_bytes(layer: Layer) -> bool:
+    """Errors in the layers on a single pixel would go straight into the embedding."""
+    return layer.op == Op.CONV or (layer.op == Op.LINEAR and layer.size != (1, 1))
+
+
+def _converted(layer: Layer, mode: NormMode = NormMode.PLAIN) -> Layer:
     """A NORM that changes nothing but the type."""
-    term = Term(layer, np.ones(layer.channels))
-    zeros = np.zeros(layer.channels)
-    return Layer(Op.NORM, layer.name, layer.size, zeros, [[term]], statistics=layer.statistics)
+    parts = [[Term(layer, np.ones(layer.channels))]]
+    converted = Layer(Op.NORM, layer.name, layer.size, np.zeros(layer.channels), parts)
+    return replace(converted, statistics=layer.statistics, options={"mode": mode})
+
+
+def _can_write_bytes(layer: Layer) -> bool:
+    if layer.op == Op.NORM:
+        return layer.options["mode"] == NormMode.STANDARDIZE
+    return layer.activation == Activation.GELU and not _is_small(layer)
 
 
 def assign_types(output: Layer) -> tuple[Layer, set[Layer]]:
@@ -45,16 +68,15 @@ def assign_types(output: Layer) -> tuple[Layer, set[Layer]]:
     layers = in_order([output])
     readers, narrow = readers_of(layers), {layers[0]}
     for layer in layers[1:]:
-        dense = [x for x in readers[layer] if x.op in _DENSE and x.input is layer]
-        if layer.op == Op.CONV:  # it makes 16-bit values
-            convolution = replace(layer)
-            vars(layer).update(vars(_converted(convolution)))
-        writes_bytes = "epsilon" in layer.options or layer.activation == Activation.GELU
+        if layer.op == Op.CONV:  # it makes 16-bit values, so its readers get a conversion instead
+            vars(layer).update(vars(_converted(replace(layer))))
+        dense = [x for x in readers[layer] if _takes_bytes(x) and x.input is layer]
+        small = all(map(_is_small, dense))
         reads = sum(term.input is layer for x in readers[layer] for term in x.terms)
-        if writes_bytes and 0 < reads == len(dense):
+        if _can_write_bytes(layer) and reads == len(dense) and not small:
             narrow.add(layer)
         elif dense:
-            narrow.add(as_bytes := _converted(layer))
+            narrow.add(as_bytes := _converted(layer, NormMode.PEAK if small else NormMode.PLAIN))
             for reader in dense:
                 reader.terms[0].input = as_bytes
     return output, narrow
@@ -72,7 +94,7 @@ def encode_mixed(
         if layer in narrow:
             encoding.type = Type.BYTE
             encoding.scale, encoding.zero = _byte_steps(layer)
-        if layer.op == Op.LINEAR:
+        if layer.op == Op.LINEAR and source.type == Type.BYTE:
             _encode_linear(layer, encoding, source)
         elif layer.op == Op.NORM:
             encoding.weights = [layer.terms[0].weights * source.scale / encoding.scale]
@@ -82,17 +104,24 @@ def encode_mixed(
 
 def _byte_steps(layer: Layer) -> tuple[Reals, Reals]:
     """Each channel's scale and zero."""
-    low, high, _ = statistics_of(layer)
-    low, high = np.minimum(low, 0), np.maximum(high, 0)
-    # A channel that calibration hardly stirred may still wake on other images.
-    span = np.maximum(high - low, max(0.25 * np.median(high - low), 1e-6))
-    scale = span / 255
-    return scale, np.rint(-low / scale)
+    if layer.options.get("mode") == NormMode.PEAK:
+        return np.full(layer.channels, 1 / 127), np.full(layer.channels, 128.0)
+    low, high, mean = statistics_of(layer)
+    high = np.maximum(mean + _HEADROOM * (high - mean), 0)
+    if layer.activation == Activation.GELU:
+        low = np.full_like(low, _LEAST_GELU)
+    else:
+        low = np.minimum(mean + _HEADROOM * (low - mean), 0)
+    # A finer step for a quiet channel would only shrink its weights, and it may yet wake.
+    span = np.maximum(high - low, max(np.median(high - low), 1e-6))
+    if layer.activation != Activation.GELU:
+        low -= (span - (high - low)) / 2
+    return span / 255, np.rint(-low / span * 255)
 
 
 def _choose_run(layer: Layer) -> int:
-    """A single pixel takes no time, so it gets the finest weights."""
-    return 1 if layer.size == (1, 1) else 8
+    """Longer runs are faster and coarser. Large maps take the time, and can bear the noise."""
+    return 1 if _is_small(layer) else 4 if math.prod(layer.size) <= 4 * _FEW_PIXELS else 8
 
 
 def _encode_linear(layer: Layer, encoding: Encoding, source: Encoding) -> None:
@@ -118,8 +147,8 @@ def _encode_linear(layer: Layer, encoding: Encoding, source: Encoding) -> None:
         raise ModelError(f"the values of {layer.name!r} are too large for int8")
     shift = np.minimum(np.floor(np.log2(unit / step)), 29)
     multiplier = np.clip(np.floor(_ONE * unit / encoding.scale), 1, _ONE - 512)
-    encoding.scale = _ONE * unit / multiplier
-    encoding.zero = np.rint(-statistics_of(layer)[0] / encoding.scale).clip(0, 255)
+    low, encoding.scale = encoding.zero * encoding.scale, _ONE * unit / multiplier
+    encoding.zero = np.rint(low / encoding.scale)
     encoding.constants = {
         "start": np.rint(start + bias / step + (2**shift - 1) / 2),
         "shift": shift,

@@ -79,7 +79,7 @@ def _write_span_layer(
         chunks.append(weights)
     elif layer.op == Op.NORM:
         epsilon = wire.reals(layer.options.get("epsilon", 0))
-        chunks += [wire.integers("epsilon" in layer.options), epsilon, weights, bias]
+        chunks += [wire.integers(int(layer.options["mode"])), epsilon, weights, bias]
     elif layer.op == Op.SLICE:
         chunks.append(wire.integers(int(layer.options["first_channel"])))
     elif layer.op == Op.CLIPPED_DEPTHWISE:
