@@ -9,13 +9,15 @@ from PIL import Image
 pytest.importorskip("torch")
 pytest.importorskip("cv2")
 
+import cv2
 from edgesight.errors import DataError
 from edgesight.train.detector import photos
+from edgesight.train.detector.crops import move_faces
 from edgesight.train.detector.faces import Faces
 from edgesight.train.detector.label_file import read_label_file
-from edgesight.train.detector.mosaics import ECHO_DELAY, Mosaics, move_faces
+from edgesight.train.detector.mosaics import BLOCK, Mosaics
 from edgesight.train.detector.sources import merge_labels
-from edgesight.train.detector.targets import assign, cell_grid
+from edgesight.train.detector.targets import cell_grid, make_targets
 
 
 def faces_at(*boxes: tuple[float, ...], ignored: bool = False) -> Faces:
@@ -23,7 +25,7 @@ def faces_at(*boxes: tuple[float, ...], ignored: bool = False) -> Faces:
     xyxy = np.array(boxes, float).reshape(-1, 4)
     layout = np.array([[0.3, 0.3], [0.7, 0.3], [0.5, 0.5], [0.3, 0.7], [0.7, 0.7]])
     landmarks = xyxy[:, None, :2] + layout * (xyxy[:, None, 2:] - xyxy[:, None, :2])
-    return Faces(xyxy, landmarks, np.full(len(xyxy), ignored))
+    return Faces(xyxy, landmarks, np.full(len(xyxy), ignored), np.ones(len(xyxy), bool))
 
 
 @pytest.fixture
@@ -65,6 +67,7 @@ def test_given_boxes_stand_and_the_teacher_fills_in() -> None:
     merged = merge_labels(given, taught, scale=0.5)
     assert merged.xyxy.tolist() == [[0, 0, 40, 40], [100, 0, 140, 40], [300, 300, 340, 340]]
     assert merged.ignored.tolist() == [False, False, True]
+    assert merged.clear.tolist() == [True, False, True]
     assert np.array_equal(merged.landmarks[0], taught.landmarks[0])
     assert np.isnan(merged.landmarks[1]).all()
     assert len(merge_labels(faces_at(), taught, scale=1)) == 0
@@ -81,8 +84,8 @@ def test_large_photos_are_shrunk(
 def test_mosaic_labels_lie_on_their_pixels(square_photo: photos.Photo) -> None:
     mosaics = Mosaics([square_photo], np.ones(1), seed=0)
     offsets = []
-    for index in [*range(6), *range(ECHO_DELAY, ECHO_DELAY + 6)]:
-        pixels, faces = mosaics[index]
+    for index in [*range(6), *range(BLOCK, BLOCK + 6)]:
+        pixels, faces = mosaics[index][:2]
         faces = faces[~faces.ignored]
         assert (faces.landmarks[:, 0, 0] < faces.landmarks[:, 1, 0]).all()
         for box, centre in zip(faces.xyxy.round().astype(int), faces.centres, strict=True):
@@ -113,10 +116,35 @@ def test_faces_cut_by_a_crop_are_clipped_ignored_or_dropped() -> None:
 def test_every_face_is_learnt_by_the_levels_for_its_size(size: int, strides: set[int]) -> None:
     # Centred on a corner of the cells, as far from their centres as a face can be.
     box = (128 - size / 2,) * 2 + (128 + size / 2,) * 2
-    owners, counted = assign(faces_at(box), side=256)
-    assert set(cell_grid(256)[1][owners == 0]) == strides
-    assert counted.all()
+    targets = make_targets([faces_at(), faces_at(box)], side=256)
+    corners, found = targets.grid_at(targets.positives)
+    assert set(found[:, 0]) == strides and not len(targets.ignored)
+    assert (targets.positives >= len(cell_grid(256))).all()
+    assert (np.abs(corners + found / 2 - 128) <= 1.5 * found).all()
 
-    no_owners, counted = assign(faces_at(box, ignored=True), side=256)
-    assert (no_owners == -1).all()
-    assert np.array_equal(counted, owners == -1)
+    ignoring = make_targets([faces_at(), faces_at(box, ignored=True)], side=256)
+    assert np.array_equal(ignoring.ignored, targets.positives) and not len(ignoring.positives)
+
+
+def test_a_mistake_is_shown_again_in_later_blocks(tmp_path: Path) -> None:
+    """The photo is black but for one dot, which stands for a false face."""
+    pixels = np.zeros((1200, 1200, 3), np.uint8)
+    pixels[590:610, 690:710] = 255
+    Image.fromarray(pixels).save(tmp_path / "dot.png")
+    dot = photos.Photo(tmp_path / "dot.png", faces_at((690, 590, 710, 610)))
+    shown = Mosaics([dot], np.ones(1), seed=0)[0]
+
+    mosaics = Mosaics([photos.Photo(dot.path, faces_at())], np.ones(1), seed=0)
+
+    def dots() -> int:
+        mosaics._mosaic.cache_clear()
+        mosaics._window.cache_clear()
+        images = [mosaics[2 * BLOCK + n].pixels[..., 1] > 70 for n in range(6)]
+        return sum(cv2.connectedComponents(image.astype(np.uint8))[0] - 1 for image in images)
+
+    by_chance = dots()
+    mosaics.note_mistakes(shown, shown.faces[~shown.faces.ignored], faces_at())
+    noted = mosaics.mistakes.before(BLOCK, [0])
+    assert len(noted) > 3 and not len(mosaics.mistakes.before(0, [0]))
+    assert np.median(np.abs(noted["centre"] - (700, 600))) < 0.01
+    assert dots() > by_chance + 8

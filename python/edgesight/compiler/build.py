@@ -95,6 +95,17 @@ class Network(BaseNetwork):
             super().__init__(imported, in_order(self.outputs))
         self.heads = source.find_heads([(1, x.channels, *x.size) for x in self.outputs])
 
+    def feature_bundle(self, layers: list[Layer]) -> bytes:
+        """A bundle whose outputs are these layers, in int8 if the manifest has ranges."""
+        eager = range(len(layers))
+        if ranges := stated_ranges(self.source.manifest):
+            ranges.attach_to(self.layers, self.digest)
+            program = integer_program(layers, eager, self.normalization)
+            programs = {b"INT8": wire.integers(ranges.accurate) + program}
+        else:
+            programs = {b"FP32": float_program(layers, eager)}
+        return write_bundle(self.source, None, programs, self.normalization)
+
     def _program(self, integers: bool) -> bytes:
         outputs, heads = regroup_heads(self.outputs, self.heads)
         eager = sorted({column.map for column in heads.columns_of("scores", "quality")})

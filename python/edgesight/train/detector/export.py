@@ -34,11 +34,11 @@ strides = {strides}
 [thresholds]
 score = 0.5
 nms = 0.3
-eval_score = 0.05
+eval_score = 0.03
 eval_nms = 0.4
 
 [faces]
-smallest = 10
+smallest = 16
 largest = 240
 """
 

@@ -15,6 +15,14 @@ class Faces:
     xyxy: Floats  # (n, 4)
     landmarks: Floats  # (n, 5, 2); NaN where unknown
     ignored: NDArray[np.bool_]  # (n,); taught neither as a face nor as background
+    clear: NDArray[np.bool_]  # (n,); the teacher finds it, so it can be learnt
+
+    @classmethod
+    def of_boxes(cls, xyxy: Floats) -> "Faces":
+        count = len(xyxy)
+        return cls(
+            xyxy, np.full((count, 5, 2), np.nan), np.zeros(count, bool), np.ones(count, bool)
+        )
 
     @classmethod
     def concatenate(cls, parts: Sequence["Faces"]) -> "Faces":
@@ -22,13 +30,16 @@ class Faces:
             np.concatenate([part.xyxy for part in parts]),
             np.concatenate([part.landmarks for part in parts]),
             np.concatenate([part.ignored for part in parts]),
+            np.concatenate([part.clear for part in parts]),
         )
 
     def __len__(self) -> int:
         return len(self.xyxy)
 
-    def __getitem__(self, mask: NDArray[np.bool_]) -> "Faces":
-        return Faces(self.xyxy[mask], self.landmarks[mask], self.ignored[mask])
+    def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Faces":
+        return Faces(
+            self.xyxy[chosen], self.landmarks[chosen], self.ignored[chosen], self.clear[chosen]
+        )
 
     @cached_property
     def centres(self) -> Floats:

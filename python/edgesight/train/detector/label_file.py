@@ -1,6 +1,7 @@
 """Reads labels in the text format of WIDER FACE."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -37,8 +38,5 @@ def _read_faces(lines: Iterator[str]) -> Faces:
         raise ValueError(f"expected {count} lines that start with x y w h")
     corners, extents = np.hsplit(np.array([row[:4] for row in rows]).reshape(-1, 4), 2)
     invalid = np.array([row[INVALID_COLUMN : INVALID_COLUMN + 1] == [1] for row in rows], bool)
-    return Faces(
-        np.hstack([corners, corners + extents]),
-        np.full((len(rows), 5, 2), np.nan),
-        invalid | (extents <= 0).any(axis=1),
-    )
+    faces = Faces.of_boxes(np.hstack([corners, corners + extents]))
+    return replace(faces, ignored=invalid | (extents <= 0).any(axis=1))

@@ -1,14 +1,17 @@
 """The loss: a score that predicts its own box's overlap, a box, and landmarks."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from edgesight.train.detector.network import BOX, LANDMARKS, SCORE
+from edgesight.train.detector.review import Review, review
 from edgesight.train.detector.targets import Targets
 
-BOX_WEIGHT = 1.5
-LANDMARK_WEIGHT = 1.0
+SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 2.0, 1.0, 0.8
+# Small and unclear faces count for less: they are many, and often look just like background.
+FULL_WEIGHT_SIZE, UNCLEAR_WEIGHT = 14, 0.6
 
 
 def overlap_and_penalty(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -22,30 +25,43 @@ def overlap_and_penalty(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return shared / (areas - shared), distance / diagonal
 
 
-def detection_losses(levels: list[Tensor], targets: Targets) -> dict[str, Tensor]:
+def detection_losses(levels: list[Tensor], targets: Targets) -> tuple[dict[str, Tensor], Review]:
     """Weighted terms, each per cell that has a face. Training minimises their sum."""
-    cells = torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], 1).flatten(
-        0, 1
-    )
+    cells = torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1)
+    cells = cells.flatten(0, 1)
     logits, positives = cells[:, SCORE], cells[targets.positives]
-    count = max(len(positives), 1)
+    scores, count = logits.sigmoid(), max(len(positives), 1)
+
+    faces = targets.faces[targets.owners]
+    corners, strides = targets.grid_at(targets.positives)
+    points = np.hstack([faces.xyxy.reshape(-1, 2, 2), faces.landmarks]) - corners[:, None]
+    truth = cells.new_tensor(points / strides[:, None]).flatten(1)
+    true_boxes, true_landmarks = truth[:, :4], truth[:, 4:]
+    weights = cells.new_tensor(
+        (faces.sizes / FULL_WEIGHT_SIZE).clip(max=np.where(faces.clear, 1, UNCLEAR_WEIGHT))
+    )
 
     centres, log_extents = positives[:, BOX].chunk(2, dim=1)
     halves = log_extents.clamp(max=6).exp() / 2
     boxes = torch.cat([centres - halves, centres + halves], dim=1)
-    overlap, penalty = overlap_and_penalty(boxes, targets.xyxy)
+    overlap, penalty = overlap_and_penalty(boxes, true_boxes)
 
     # Quality focal loss (Li et al., 2020): suppression then keeps the best-placed box.
-    quality = torch.zeros_like(logits).index_put((targets.positives,), overlap.detach())
-    entropy = functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
-    focal = entropy * (logits.sigmoid() - quality).square()
+    judged = review(
+        scores.numpy(force=True), cells.numpy(force=True), overlap.numpy(force=True), targets
+    )
+    wanted = cells.new_tensor(judged.wanted_scores)
+    entropy = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    focal = entropy * (scores - wanted).square()
+    focal = focal.sum() - (focal[targets.positives] * (1 - weights)).sum()
 
-    sizes = (targets.xyxy[:, 2:] - targets.xyxy[:, :2]).prod(dim=1, keepdim=True).sqrt()
-    errors = (positives[:, LANDMARKS] - targets.landmarks.nan_to_num()).abs() / sizes
-    return {
-        "score": (focal * targets.counted).sum() * 2 / count,
-        "box": (1 - overlap + penalty).sum() * BOX_WEIGHT / count,
-        "landmarks": (errors * targets.landmarks.isfinite()).mean(1).sum()
-        * LANDMARK_WEIGHT
-        / count,
+    errors = (positives[:, LANDMARKS] - true_landmarks.nan_to_num()).abs()
+    errors = (errors * true_landmarks.isfinite()).mean(1) / cells.new_tensor(
+        faces.sizes / strides[:, 0]
+    )
+    losses = {
+        "score": focal * SCORE_WEIGHT / count,
+        "box": ((1 - overlap + penalty) * weights).sum() * BOX_WEIGHT / count,
+        "landmarks": errors.sum() * LANDMARK_WEIGHT / count,
     }
+    return losses, judged

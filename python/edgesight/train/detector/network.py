@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-STRIDES = (8, 16, 32)
+STRIDES, WIDTHS = (8, 16, 32), (48, 80, 128)
 # The channels of each level's output.
 SCORE, BOX, LANDMARKS = 0, slice(1, 5), slice(5, 15)
 OUTPUT_CHANNELS = LANDMARKS.stop
@@ -70,13 +70,18 @@ class Nano(nn.Module):
         self.stage_32 = stage(separable(80, 128, stride=2), 128, depth=4)
         self.top_down_16 = TopDown(128, 80, depth=1)
         self.top_down_8 = TopDown(80, 48, depth=2)
-        self.heads = nn.ModuleList(head(width) for width in (48, 80, 128))
+        self.heads = nn.ModuleList(head(width) for width in WIDTHS)
 
     def forward(self, images: Tensor) -> list[Tensor]:
+        return self.predict(self.features(images))
+
+    def features(self, images: Tensor) -> list[Tensor]:
         level_8 = self.stage_8(self.stem(images))
         level_16 = self.stage_16(level_8)
         level_32 = self.stage_32(level_16)
         level_16 = self.top_down_16(level_32, level_16)
         level_8 = self.top_down_8(level_16, level_8)
-        levels = (level_8, level_16, level_32)
-        return [layer(level) for layer, level in zip(self.heads, levels, strict=True)]
+        return [level_8, level_16, level_32]
+
+    def predict(self, features: list[Tensor]) -> list[Tensor]:
+        return [layer(level) for layer, level in zip(self.heads, features, strict=True)]

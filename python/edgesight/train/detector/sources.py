@@ -73,5 +73,8 @@ def merge_labels(given: Faces | None, taught: Faces, scale: float) -> Faces:
     landmarks = np.where(matched[:, None, None], taught.landmarks[overlaps.argmax(axis=1)], np.nan)
     missed = taught[(overlaps.max(axis=0) < OTHER_FACE_IOU) & ~taught.ignored]
     return Faces.concatenate(
-        [replace(given, landmarks=landmarks), replace(missed, ignored=np.ones(len(missed), bool))]
+        [
+            replace(given, landmarks=landmarks, clear=matched),
+            replace(missed, ignored=np.ones(len(missed), bool)),
+        ]
     )

@@ -4,74 +4,67 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from edgesight.train.detector.faces import Faces, Floats
 from edgesight.train.detector.network import STRIDES
 
 # The ranges overlap, so that no level has to tell a face's size exactly.
-SIZES_BY_STRIDE = {8: (0, 40), 16: (28, 104), 32: (80, np.inf)}
+SIZES_BY_STRIDE = {8: (0, 40), 16: (24, 104), 32: (72, np.inf)}
 # Cells this near a face's centre learn it: a share of its extent, within limits in cells.
-RADIUS_SHARE, RADIUS_LIMITS = 0.3, (0.85, 1.6)
+RADIUS_SHARE, RADIUS_LIMITS = 0.3, (0.85, 1.5)
+NEIGHBOURS = np.array([(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1)])
+
+Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Targets:
-    """A batch's cells, by image, level, row and column. Lengths are in cells, from its corner."""
+    """A batch's cells are numbered by image, level, row and column."""
 
-    counted: Tensor  # (cells,) whether the score is taught
-    positives: Tensor  # (n,) indices of the cells that have a face
-    xyxy: Tensor  # (n, 4)
-    landmarks: Tensor  # (n, 10); NaN where unknown
+    side: int
+    labels: list[Faces]  # of each image
+    faces: Faces  # of all images
+    positives: Indices  # the cells that learn a face
+    owners: Indices  # and which of `faces` that is
+    ignored: Indices  # cells whose score is not taught
+
+    def grid_at(self, cells: Indices) -> tuple[Floats, Floats]:
+        """The cells' corners, (n, 2), and strides, (n, 1)."""
+        grid = cell_grid(self.side)
+        rows = grid[cells % len(grid)]
+        return rows[:, :2], rows[:, 2:]
 
 
 @cache
-def cell_grid(side: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """Each cell's corner (x and y on the first axis), stride, and least and greatest face size."""
-    rows = [
-        (x, y, stride, *SIZES_BY_STRIDE[stride])
-        for stride in STRIDES
-        for y in range(0, side, stride)
-        for x in range(0, side, stride)
-    ]
-    columns = np.array(rows, np.float32).T.copy()
-    return columns[:2], columns[2], columns[3], columns[4]
-
-
-def assign(faces: Faces, side: int) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """For each cell of a square image: its face or -1, and whether its score is taught."""
-    corners, strides, smallest, largest = cell_grid(side)
-    if not len(faces):
-        return np.full(len(strides), -1), np.ones(len(strides), bool)
-    centres, extents, sizes = (
-        values.astype(np.float32)[..., None]
-        for values in (faces.centres, faces.extents, faces.sizes)
+def cell_grid(side: int) -> Floats:
+    """A row of x, y and stride for each cell of one image."""
+    return np.array(
+        [(x, y, s) for s in STRIDES for y in range(0, side, s) for x in range(0, side, s)],
+        np.float32,
     )
-    radii = (RADIUS_SHARE * extents).clip(RADIUS_LIMITS[0] * strides, RADIUS_LIMITS[1] * strides)
-    distances = np.square((corners + strides / 2 - centres) / radii).sum(axis=1)
-    near = (distances < 1) & (smallest <= sizes) & (sizes <= largest)
-    wanted = near & ~faces.ignored[:, None]
-    positive = wanted.any(axis=0)
-    nearest = np.where(wanted, distances, np.inf).argmin(axis=0)
-    return np.where(positive, nearest, -1), positive | ~near.any(axis=0)
 
 
-def make_targets(labels: list[Faces], side: int, device: torch.device) -> Targets:
-    corners, strides, _, _ = cell_grid(side)
-    counted, positives, points = [], [], []
-    for image, faces in enumerate(labels):
-        owners, taught = assign(faces, side)
-        cells = np.flatnonzero(owners >= 0)
-        pixels = np.hstack([faces.xyxy.reshape(-1, 2, 2), faces.landmarks])[owners[cells]]
-        points.append((pixels - corners.T[cells, None]) / strides[cells, None, None])
-        positives.append(cells + image * len(strides))
-        counted.append(taught)
-    values = torch.as_tensor(np.concatenate(points), dtype=torch.float32, device=device).flatten(1)
-    return Targets(
-        counted=torch.as_tensor(np.concatenate(counted), device=device),
-        positives=torch.as_tensor(np.concatenate(positives), device=device),
-        xyxy=values[:, :4],
-        landmarks=values[:, 4:],
-    )
+def make_targets(labels: list[Faces], side: int) -> Targets:
+    """For a batch of square images. A cell that is near several faces takes the nearest."""
+    faces = Faces.concatenate(labels)
+    first_cells = np.repeat(np.arange(len(labels)) * len(cell_grid(side)), list(map(len, labels)))
+    candidates = []
+    for stride, (smallest, largest) in SIZES_BY_STRIDE.items():
+        centres, width = faces.centres[:, None] / stride, side // stride
+        around = np.floor(centres).astype(np.intp) + NEIGHBOURS
+        radii = (RADIUS_SHARE * faces.extents[:, None] / stride).clip(*RADIUS_LIMITS)
+        distances = np.square((around + 0.5 - centres) / radii).sum(axis=2)
+        near = (distances < 1) & ((around >= 0) & (around < width)).all(axis=2)
+        near &= ((smallest <= faces.sizes) & (faces.sizes <= largest))[:, None]
+        owners = near.nonzero()[0]
+        candidates.append(
+            (first_cells[owners] + around[near] @ (1, width), owners, distances[near])
+        )
+        first_cells = first_cells + width * width
+    cells, owners, distances = map(np.concatenate, zip(*candidates, strict=True))
+    order = np.lexsort((distances, faces.ignored[owners]))
+    cells, firsts = np.unique(cells[order], return_index=True)
+    owners = owners[order[firsts]]
+    ignored = faces.ignored[owners]
+    return Targets(side, labels, faces, cells[~ignored], owners[~ignored], cells[ignored])

@@ -64,6 +64,6 @@ def detect_all(teacher: str, paths: Sequence[Path]) -> tuple[list[Floats], list[
 
 def model_labelled(rows: Floats) -> Faces:
     landmarks = rows[:, LANDMARKS].reshape(-1, 5, 2).copy()
-    faces = Faces(rows[:, XYXY], landmarks, rows[:, CONFIDENCE] < SURE)
+    faces = Faces(rows[:, XYXY], landmarks, rows[:, CONFIDENCE] < SURE, np.ones(len(rows), bool))
     landmarks[faces.ignored | (faces.sizes < LANDMARK_MIN_SIZE)] = np.nan
     return faces
