@@ -36,7 +36,7 @@ def load(weights):
 
 @pytest.fixture(scope="session")
 def detector(load):
-    return load()
+    return load("yunet-s")
 
 
 @pytest.fixture(scope="session")

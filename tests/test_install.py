@@ -21,6 +21,9 @@ def test_the_wheel_is_small_and_whole(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     for file in ("models/yunet-s.toml", "models/yunet-s.npz", "_core.pyi", "media/sample.jpg"):
         assert f"edgesight/{file}" in names
+    for suffix in ("esb", "md", "npz", "onnx", "toml"):
+        assert f"edgesight/models/nano.{suffix}" in names
+    assert "edgesight/models/edgeear-earvn.onnx" not in names
     assert wheel.stat().st_size < 2_000_000
 
 
@@ -33,7 +36,7 @@ def test_installing_leaves_numpy_1_24_in_place(extra, backend, wheel, weights, t
     call(programs / "pip", "install", f"{wheel}{extra}")
     assert call(programs / "python", "-c", "import numpy; print(numpy.__version__)") == "1.24.2\n"
     photo = ROOT / "python/edgesight/media/sample.jpg"
-    for model in ("yunet-s", "faceboxes", "retinaface-mnet", "ulfg-slim-320"):
+    for model in ("nano", "yunet-s", "faceboxes", "retinaface-mnet", "ulfg-slim-320"):
         options = ("--json", "--model", model, "--backend", backend)
         printed = call(programs / "edgesight", "detect", photo, *options, cwd=tmp_path)
         assert len(json.loads(printed)["faces"]) == 1

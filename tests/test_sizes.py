@@ -19,12 +19,13 @@ def framed(photo, face_width, size):
 
 
 @pytest.mark.parametrize("width", [20, 24, 32, 50, 80, 120, 180, 240, 300, 350, 390, 440, 500, 640])
-def test_the_default_model_finds_faces_from_20_pixels_to_frame_filling(width, detector, photo):
+@pytest.mark.parametrize("name", ["nano", "yunet-s"])
+def test_faces_are_found_from_20_pixels_to_frame_filling(name, width, load, photo):
     frame, box = framed(photo, width, (640, 480))
-    assert_one_face(detector.detect(frame), box, 0.5)
+    assert_one_face(load(name).detect(frame), box, 0.5)
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", ["nano", *ZOO])
 def test_large_faces_are_found_once(name, load, photo):
     assert_one_face(load(name).detect(cv2.resize(photo, None, fx=6, fy=6)), PHOTO_FACE * 6, 0.6)
     for width, size in ((1500, (4000, 3000)), (390, (640, 480)), (880, (1920, 1080))):
@@ -39,7 +40,7 @@ def test_a_small_face_in_front_of_a_huge_one_is_kept(detector, photo):
 
 
 @pytest.mark.parametrize("backend", ["native", "onnxruntime"])
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", ["nano", *ZOO])
 def test_odd_frames_give_a_result(name, backend, load, photo):
     for size in ("auto", "published", (100, 70)):
         detector = load(name, backend=backend).replace(size=size, score_threshold=0.05)
@@ -49,7 +50,7 @@ def test_odd_frames_give_a_result(name, backend, load, photo):
             assert (boxes[:, 2:] - boxes[:, :2] >= 1).all()
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", ["nano", *ZOO])
 @pytest.mark.parametrize("size", [(3000, 300), (300, 3000)])
 def test_wide_and_tall_frames_keep_their_proportions(name, size, load, photo):
     frame, box = framed(photo, 150, size)
@@ -73,8 +74,9 @@ def test_plan_describes_the_passes(detector):
 
 
 @pytest.mark.parametrize("min_face", [10, 60, 140])
-def test_min_face_sets_the_scale_and_is_found(min_face, detector, photo):
-    sized = detector.replace(min_face=min_face)
+@pytest.mark.parametrize("name", ["nano", "yunet-s"])
+def test_min_face_sets_the_scale_and_is_found(name, min_face, load, photo):
+    sized = load(name).replace(min_face=min_face)
     assert sized.plan(640, 480).smallest_face == pytest.approx(min_face, rel=0.02)
     frame, box = framed(photo, min_face * 1.2, (640, 480))
     assert_one_face(sized.detect(frame), box, 0.5)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from edgesight.frames import ImageLike
     from edgesight.profiling import Profile
 
-DEFAULT_MODEL = "yunet-s"
+DEFAULT_MODEL = backends.embedded.NAME
 
 
 class Pass(NamedTuple):
@@ -40,7 +40,8 @@ class Detector:
     """Finds faces. Threads may share one, and it can be pickled.
 
     Args:
-        model: A zoo name, the path of a manifest or a bundle, or a bundle's bytes.
+        model: A zoo name, the path of a manifest or a bundle, or a bundle's bytes. None is
+            the embedded model.
         backend: "native" or "onnxruntime".
         device: "cpu"; with onnxruntime also "cuda" or "tensorrt".
         precision: "fp32", "int8", or "auto" for int8 where it is faster and accurate.
@@ -79,8 +80,7 @@ class Detector:
             "score_threshold": score_threshold,
             "nms_threshold": nms_threshold,
         }
-        source = DEFAULT_MODEL if model is None else model
-        self._configure(backends.load(source, backend, device, precision, threads))
+        self._configure(backends.load(model, backend, device, precision, threads))
 
     def _configure(self, runtime: backends.Runtime) -> None:
         self._runtime = runtime

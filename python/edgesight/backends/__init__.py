@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from edgesight.backends import embedded
 from edgesight.errors import ArgumentError, ModelError, check_choice
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ _USES = {"face": "Detector and `edgesight detect`", "ear": "EarRecognizer and `e
 class Runtime:
     model: _core.Model
     infer: Infer | None
-    source: str | bytes
+    source: str | bytes | None
     backend: str
     device: str
     precision: str
@@ -75,7 +76,7 @@ def check_kind(name: str, found: str, wanted: str) -> None:
 
 
 def load(
-    model: str | os.PathLike[str] | bytes,
+    model: str | os.PathLike[str] | bytes | None,
     backend: str,
     device: str,
     precision: str,
@@ -87,13 +88,15 @@ def load(
     check_choice("precision", precision, PRECISIONS)
     if not isinstance(threads, int) or not 1 <= threads <= 256:
         raise ArgumentError(f"threads must be a whole number from 1 to 256, not {threads!r}")
-    source: str | bytes
+    source: str | bytes | None
     if isinstance(model, (bytes, bytearray, memoryview)):
         source = bytes(model)
-    elif isinstance(model, str) and not is_path(model):
+    elif model is None or (isinstance(model, str) and not is_path(model)):
         source = model
     else:
         source = os.path.abspath(model)  # noqa: PTH100 - pathlib is slow to import
     module = importlib.import_module(f"{__name__}.{backend}")
-    described, infer = module.load(source, device, precision, threads, kind)
+    built_in = source is None or embedded.is_named(source)
+    file = embedded.find_file(backend, precision) if built_in else source
+    described, infer = module.load(file, device, precision, threads, kind)
     return Runtime(described, infer, source, backend, device, precision, threads)

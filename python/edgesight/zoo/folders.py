@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-
-import platformdirs
 
 
 def zoo_folder() -> Path:
@@ -18,17 +15,20 @@ def zoo_folder() -> Path:
 
 def added_models_folder() -> Path:
     home = os.environ.get("EDGESIGHT_HOME")
-    return (Path(home) if home else _users(platformdirs.user_data_path)) / "models"
+    return (Path(home) if home else _users("user_data_path")) / "models"
 
 
 def cache_folder() -> Path:
     home = os.environ.get("EDGESIGHT_HOME")
-    return Path(home, "cache") if home else _users(platformdirs.user_cache_path)
+    return Path(home, "cache") if home else _users("user_cache_path")
 
 
-def _users(find: Callable[[str], Path]) -> Path:
+def _users(kind: str) -> Path:
     """A service with no home gets Debian's stand-in, where nothing is found or can be written."""
+    import platformdirs  # the embedded model must load without it
+
     with suppress(RuntimeError):
-        if (folder := find("edgesight")).is_absolute():
+        folder: Path = getattr(platformdirs, kind)("edgesight")
+        if folder.is_absolute():
             return folder
     return Path("/nonexistent/edgesight")

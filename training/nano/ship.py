@@ -1,0 +1,32 @@
+"""Write nano's files in models/ from training/nano/weights.npz."""
+
+import re
+from pathlib import Path
+
+import click
+from edgesight.cli.pack import pack
+from edgesight.train.detector.export import export
+from edgesight.train.detector.network import Nano
+from edgesight.train.weights import load_weights
+
+HERE = Path(__file__).parent
+MANIFEST = HERE.parents[1] / "models/nano.toml"
+DESCRIPTION = "The project's own detector, which comes inside the package"
+
+
+@click.command(help=__doc__)
+@click.argument("calibration", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.pass_context
+def main(context: click.Context, calibration: Path) -> None:
+    network, ranges = Nano(), MANIFEST.with_suffix(".npz")
+    load_weights(network, HERE / "weights.npz")
+    export(network, MANIFEST)
+    text = re.sub(r'(?<=description = ")[^"]*', DESCRIPTION, MANIFEST.read_text())
+    keys = f'licence = "Apache-2.0"\nranges = "{ranges.name}"\n'
+    MANIFEST.write_text(text.replace("\n[input]", f"{keys}\n[input]"))
+    options = {"calibrate": calibration, "save_ranges": ranges, "precision": "int8"}
+    context.invoke(pack, model=str(MANIFEST), output=MANIFEST.with_suffix(".esb"), **options)
+
+
+if __name__ == "__main__":
+    main()
