@@ -8,7 +8,7 @@ from edgesight.errors import DataError
 from edgesight.evaluate import ears
 from edgesight.evaluate.ears import false_match_curve, find_people, uerc_scores
 from edgesight.evaluate.ears_groups import read_groups
-from toy_ears import population
+from toy_embeddings import population
 
 
 def plain_figures(rows, people, probes, chosen):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from edgesight.ears.thresholds import score_at
 from edgesight.evaluate.ears import false_match_curve
-from toy_ears import ToyEars, population, random_ears
+from toy_embeddings import ToyEars, population, random_ears
 
 
 @pytest.fixture

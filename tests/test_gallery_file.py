@@ -12,13 +12,13 @@ import edgesight as es
 import numpy as np
 import pytest
 from support import ROOT
-from toy_ears import ToyEars, random_ears
+from toy_embeddings import ToyEars, random_ears
 
 PRELUDE = """
 import os, sys
 import edgesight as es
 from edgesight.ears.store import Tables
-from toy_ears import ToyEars, random_ears
+from toy_embeddings import ToyEars, random_ears
 """
 
 
