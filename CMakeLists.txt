@@ -42,6 +42,7 @@ add_library(edgesight_core STATIC
   csrc/pipeline/embedder.cpp
   csrc/pipeline/evaluator.cpp
   csrc/pipeline/image.cpp
+  csrc/pipeline/layout.cpp
   csrc/pipeline/model.cpp
   csrc/pipeline/network.cpp
   csrc/pipeline/nms.cpp
@@ -61,6 +62,13 @@ if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION edgesight COMPONENT python)
 endif()
 
+string(COMPARE EQUAL "${SKBUILD}" "" outside_pip)
+option(EDGESIGHT_C_API "Build the C libraries" ${outside_pip})
+if(EDGESIGHT_C_API)
+  add_subdirectory(csrc/api)
+endif()
+
 if(EDGESIGHT_TESTS)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(tests/native)
 endif()

@@ -1,0 +1,20 @@
+// Checks the caller's structs, and puts them in the pipeline's terms.
+#pragma once
+
+#include "api/edgesight.h"
+#include "pipeline/detector.h"
+
+namespace es::api {
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (!pointer) throw Error(Fault::Argument, std::string(name) + " is NULL");
+  return *pointer;
+}
+
+// The upright view.
+Image read_image(const edgesight_image*);
+
+DetectorOptions read_options(const edgesight_detector_options*, const edgesight_model_info&);
+
+}  // namespace es::api

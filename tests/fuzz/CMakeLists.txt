@@ -1,0 +1,8 @@
+if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+  add_executable(fuzz_bundle target.cpp mutator.cpp)
+  target_link_options(fuzz_bundle PRIVATE -fsanitize=fuzzer)
+else()
+  add_executable(fuzz_bundle target.cpp replay.cpp)
+endif()
+target_link_libraries(fuzz_bundle PRIVATE edgesight_core)
+set_target_properties(fuzz_bundle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
