@@ -2,37 +2,42 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "pipeline/image.h"
+#include "pipeline/layout.h"
 #include "pipeline/network.h"
 
 namespace es::bindings {
 
+inline Plane view_plane(const py::array& array) {
+  return {static_cast<const uint8_t*>(array.data()), array.shape(1), array.shape(0),
+          array.strides(1), array.strides(0)};
+}
+
+// Three views of an array whose first `height` rows are the format's first plane. The caller has
+// checked that its shape suits the format.
+inline py::tuple split_channels(const py::array& array, int format, int64_t height) {
+  const Layout& layout = Layout::of(PixelFormat(format));
+  Plane first = view_plane(array);
+  first.height = height;
+  const ptrdiff_t step = array.strides(array.ndim() - 1);
+  const Planes planes = layout.split(layout.following(first, step), step);
+  const auto view = [&](const Plane& plane) {
+    return py::array(array.dtype(), {plane.height, plane.width}, {plane.row_step, plane.pixel_step},
+                     plane.data, array);
+  };
+  return py::make_tuple(view(planes[0]), view(planes[1]), view(planes[2]));
+}
+
 // A frame is edgesight.frames.Frame: three planes, their colour space and their bit depth.
 inline Image view_frame(const py::tuple& frame, int rotation = 0, bool mirror = false) {
-  Image image;
-  const int colour = frame[3].cast<int>();
-  require(colour >= 0 && colour <= int(Colour::Bt709Full), "unknown colour space");
-  image.colour = Colour(colour);
-  image.wide_bits = frame[4].cast<int>();
+  const int wide_bits = frame[4].cast<int>();
+  Planes planes;
   for (size_t c = 0; c < 3; ++c) {
     require(py::isinstance<py::array>(frame[c]), "a plane must be an array");
     const auto plane = frame[c].cast<py::array>();
-    require(plane.ndim() == 2 && plane.itemsize() == (image.wide_bits ? 2 : 1), "bad plane");
-    if (c == 0) {
-      check_image_size(plane.shape(1), plane.shape(0));
-      image.height = int(plane.shape(0));
-      image.width = int(plane.shape(1));
-    }
-    const auto axis = [&](int index, int length) {
-      const bool halved = plane.shape(index) != length;
-      if (halved && (image.colour == Colour::Bgr || plane.shape(index) != (length + 1) / 2))
-        throw Error(Fault::Image, "U and V must be as large as Y, or half as large, rounded up");
-      return Axis{plane.strides(index), halved, 0};
-    };
-    image.channels[c] = {static_cast<const uint8_t*>(plane.data()), axis(1, image.width),
-                         axis(0, image.height)};
+    require(plane.ndim() == 2 && plane.itemsize() == (wide_bits ? 2 : 1), "bad plane");
+    planes[c] = view_plane(plane);
   }
-  return image.upright(rotation, mirror);
+  return view_channels(planes, Colour(frame[3].cast<int>()), wide_bits).upright(rotation, mirror);
 }
 
 // `infer` takes a (1, 3, height, width) array, and returns (1, channels, height, width) arrays.

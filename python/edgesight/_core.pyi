@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ _Rect = tuple[int, int, int, int]
 VERSION: str
 
 def check_image_size(width: int, height: int, /) -> None: ...
+def split_channels(
+    array: NDArray[Any], pixel_format: int, height: int, /
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]: ...
 def has_fast_integers() -> bool: ...
 def instruction_sets() -> list[str]: ...
 def hard_nms(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     Pixels: TypeAlias = NDArray[Any]
     ImageLike: TypeAlias = "Pixels | Planes | Image | str | os.PathLike[str] | bytes"
 
-PIXEL_FORMATS = ("bgr", "rgb", "nv12", "nv21", "i420", "yuyv")
+PIXEL_FORMATS = ("bgr", "rgb", "nv12", "nv21", "i420", "yuyv")  # as in pipeline/layout.h
 _RANGES = ("limited", "full")
 _MATRICES = ("bt601", "bt709")
 
@@ -110,6 +110,10 @@ def _wide_bits(samples: Pixels, bit_depth: int | None) -> int:
     raise ImageError(f"the image is {samples.dtype}; convert it to uint8 or uint16 with astype")
 
 
+def _split(image: Pixels, pixel_format: str, height: int) -> tuple[Pixels, Pixels, Pixels]:
+    return _core.split_channels(image, PIXEL_FORMATS.index(pixel_format) + 1, height)
+
+
 def _colour_planes(image: Pixels, pixel_format: str) -> tuple[Pixels, Pixels, Pixels]:
     if image.ndim == 2:
         return image, image, image
@@ -121,8 +125,7 @@ def _colour_planes(image: Pixels, pixel_format: str) -> tuple[Pixels, Pixels, Pi
         )
     height, width, channels = image.shape
     if channels in (3, 4):
-        blue, red = (0, 2) if pixel_format == "bgr" else (2, 0)
-        return image[:, :, blue], image[:, :, 1], image[:, :, red]
+        return _split(image, pixel_format, height)
     if channels == 1:
         return _colour_planes(image[:, :, 0], pixel_format)
     _core.check_image_size(width, height)
@@ -139,34 +142,28 @@ def _yuv_planes(image: Pixels, pixel_format: str) -> Planes:
     if image.ndim == 3 and image.shape[2] == 1:
         image = image[:, :, 0]
     if pixel_format == "yuyv":
-        if image.ndim == 3 and image.shape[2] == 2 and image.shape[1] % 2 == 0:
-            return Planes(image[:, :, 0], image[:, 0::2, 1], image[:, 1::2, 1])
         if image.ndim == 2 and image.shape[1] % 4 == 0:
-            return Planes(image[:, 0::2], image[:, 1::4], image[:, 3::4])
+            image = image.reshape(len(image), image.shape[1] // 2, 2)
+        if image.ndim == 3 and image.shape[2] == 2 and image.shape[1] % 2 == 0:
+            return Planes(*_split(image, pixel_format, len(image)))
         raise ImageError(f"yuyv has shape (height, width, 2) and an even width, not {image.shape}")
     if image.ndim != 2 or image.shape[0] % 3 or image.shape[1] % 2 or not image.size:
         raise ImageError(
             f"{pixel_format} has shape (height * 3 // 2, width) with even sides, not "
             f"{image.shape}; describe any other layout with Planes"
         )
-    height, width = image.shape[0] // 3 * 2, image.shape[1]
-    luma, chroma = image[:height], image[height:]
-    if pixel_format == "nv12":
-        return Planes(luma, chroma[:, 0::2], chroma[:, 1::2])
-    if pixel_format == "nv21":
-        return Planes(luma, chroma[:, 1::2], chroma[:, 0::2])
     # In a view of padded rows, chroma rows have half the padding, and the view hides some of them.
-    if not chroma.flags.c_contiguous:
-        chroma = _whole_rows(chroma)
-    u, v = chroma.reshape(2, height // 2, -1)[:, :, : width // 2]
-    return Planes(luma, u, v)
+    if pixel_format == "i420" and not (image.flags.c_contiguous or _has_whole_rows(image)):
+        raise ImageError(
+            "the layout of this i420 array's chroma is unclear; describe it with Planes"
+        )
+    return Planes(*_split(image, pixel_format, len(image) // 3 * 2))
 
 
-def _whole_rows(rows: Pixels) -> Pixels:
-    """The rows of a view with their padding, where the array that owns them has it all."""
+def _has_whole_rows(rows: Pixels) -> bool:
+    """Whether the array that owns a view's rows has all their padding too."""
     owner, (pitch, step) = rows.base, rows.strides
-    if isinstance(owner, np.ndarray) and owner.flags.c_contiguous and step == rows.itemsize:
-        start = rows.ctypes.data - owner.ctypes.data
-        if pitch > 0 and pitch % (2 * step) == 0 and start + pitch * len(rows) <= owner.nbytes:
-            return np.ndarray((len(rows), pitch // step), rows.dtype, owner.data, start)
-    raise ImageError("the layout of this i420 array's chroma is unclear; describe it with Planes")
+    if not (isinstance(owner, np.ndarray) and owner.flags.c_contiguous and step == rows.itemsize):
+        return False
+    end = rows.ctypes.data - owner.ctypes.data + pitch * len(rows)
+    return bool(pitch >= step * rows.shape[1] and pitch % (2 * step) == 0 and end <= owner.nbytes)
