@@ -53,8 +53,9 @@ class Reader {
   T scalar() {
     return ArrayView<T>{take(sizeof(T))}[0];
   }
+  // The count may be more than a 32-bit size_t holds.
   template <class T>
-  ArrayView<T> array(size_t count, const char* what) {
+  ArrayView<T> array(uint64_t count, const char* what) {
     const std::string_view bytes = blob();
     expect(bytes.size() == count * sizeof(T), what);
     return {bytes};

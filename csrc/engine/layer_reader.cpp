@@ -43,7 +43,7 @@ void read_dense(Reader& reader, Layer& layer, const Layer& input, const Kernels&
   layer.taps_per_row = joined ? 1 : layer.across.size;
   const DenseShape shape{part.channels, layer.down.size * layer.taps_per_row,
                          input.channels * (joined ? layer.across.size : 1), integers};
-  const size_t count = size_t(shape.channels) * shape.taps * shape.values;
+  const uint64_t count = uint64_t(shape.channels) * shape.taps * shape.values;
   const auto weights = reader.array<char>(count * (integers ? 1 : 4), "weights");
   DenseWeights packed = pack_dense(kernels, shape, run, weights.bytes, part.constants.data());
   part.terms.back().weights = std::move(packed.weights);

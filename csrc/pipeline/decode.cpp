@@ -8,6 +8,8 @@
 namespace es {
 namespace {
 
+constexpr int kSpareAnchors = 16384;  // a tiny input still has a cell on each level
+
 const OutputMap& checked_grid(const Level& level, const std::vector<OutputMap>& maps) {
   const OutputMap* grid = nullptr;
   for (const Anchor& anchor : level.anchors)
@@ -44,7 +46,13 @@ void decode_landmarks(const float* deltas, const float* priors, size_t count, si
 
 void Decoder::decode(Network& network, const std::vector<OutputMap>& maps, const Pass& pass,
                      float threshold, Faces& faces) {
+  // Memory grows with the anchors, and a forged bundle could put a thousand on every pixel.
+  int64_t room = int64_t{pass.width} * pass.height + kSpareAnchors;
   for (const Level& level : spec_.levels) {
+    const OutputMap& grid = checked_grid(level, maps);
+    room -= int64_t{grid.width} * grid.height * int64_t(level.anchors.size());
+    if (room < 0)
+      throw Error(Fault::Model, "the decoder has more anchors than the input has pixels");
     find_survivors(level, maps, threshold);
     if (survivors_.empty()) continue;
     complete_rows(network, level);
@@ -56,7 +64,7 @@ void Decoder::decode(Network& network, const std::vector<OutputMap>& maps, const
 
 void Decoder::find_survivors(const Level& level, const std::vector<OutputMap>& maps,
                              float threshold) {
-  const OutputMap& grid = checked_grid(level, maps);
+  const OutputMap& grid = maps[size_t(level.anchors[0].box[0].output)];
   const ScoreFilter filter(spec_, threshold);
   survivors_.clear();
   margins_.resize(size_t(grid.width));
