@@ -84,7 +84,7 @@ def yuv(photo):
 
 
 def test_yuv_agrees_with_opencv(load, photo, yuv):
-    detect = load(precision="fp32").detect
+    detect = load("yunet-s", precision="fp32").detect
     converted = cv2.cvtColor(cv2.cvtColor(photo, cv2.COLOR_BGR2YUV_I420), cv2.COLOR_YUV2BGR_I420)
     assert_same_rows(as_rows(detect(es.Planes(*yuv))), as_rows(detect(converted)), 0.2)
 
@@ -122,7 +122,7 @@ def test_ranges_and_matrices(value_range, matrix, load, photo):
     black, y_gain, gain = (16, 219 / 255, 224 / 255) if value_range == "limited" else (0, 1, 1)
     u, v = (128 + gain * (photo[..., c] - luma) / (2 - 2 * k) for c, k in ((0, blue), (2, red)))
     planes = [np.rint(x).clip(0, 255).astype(np.uint8) for x in (black + y_gain * luma, u, v)]
-    detect = load(precision="fp32").detect
+    detect = load("yunet-s", precision="fp32").detect
     expected = as_rows(detect(photo))
     errors = {
         labels: np.abs(as_rows(detect(es.Planes(*planes, *labels))) - expected).mean()

@@ -53,15 +53,20 @@ def test_format_version_2_still_opens(precision, tolerance, isa):
     assert (recognizer.weights_id, recognizer.false_match_curve) == (stored["id"], ears.CURVE)
 
 
-def test_a_packed_model_imports_nothing_but_numpy():
-    code = """
+@pytest.mark.parametrize("source", ["sys.argv[1]", "open(sys.argv[1], 'rb').read()"])
+def test_a_packed_model_runs_with_numpy_alone(source):
+    code = f"""
 import sys, numpy
 before = set(sys.modules)
 import edgesight
-edgesight.EarRecognizer(sys.argv[1]).embed([numpy.tri(50, dtype=numpy.uint8) * 200])
-print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+print(edgesight.EarRecognizer({source}).embed([numpy.tri(50, dtype="u1") * 200]).tolist())
+print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names)
 """
-    assert set(run_python(code, PINNED).split()) - {"numpy"} == {"edgesight"}
+    rows, imported = run_python(code, PINNED).splitlines()
+    assert set(imported.split()) - {"numpy"} == {"edgesight"}
+    assert (
+        json.loads(rows) == es.EarRecognizer(PINNED).embed([np.tri(50, dtype="u1") * 200]).tolist()
+    )
 
 
 def test_each_class_refuses_the_others_models(tmp_path):
