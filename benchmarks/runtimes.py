@@ -71,7 +71,7 @@ def onnxruntime(precision: str, job: BaseJob, frames: list[Any], scratch: Path) 
                 path,
                 path,
                 Samples(),
-                op_types_to_quantize=["MatMul"] if precision == "int8 products" else None,
+                op_types_to_quantize=["MatMul", "Gemm"] if precision == "int8 products" else None,
                 per_channel=True,
                 activation_type=quantization.QuantType.QUInt8,
             )
@@ -93,8 +93,13 @@ def openvino(
         import nncf
 
         samples = nncf.Dataset([job.planar(frame) for frame in frames])
-        kind = nncf.ModelType.TRANSFORMER if precision == "int8 transformer" else None
-        model = nncf.quantize(model, samples, subset_size=len(frames), model_type=kind)
+        options: dict[str, Any] = {}
+        if precision == "int8 transformer":
+            options["model_type"] = nncf.ModelType.TRANSFORMER
+        elif precision == "int8 products":
+            others = {op.get_type_name() for op in model.get_ops()} - {"MatMul", "Constant"}
+            options["ignored_scope"] = nncf.IgnoredScope(types=sorted(others), validate=False)
+        model = nncf.quantize(model, samples, subset_size=len(frames), **options)
     if raw_input:
         steps = ov.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
@@ -216,5 +221,8 @@ PEERS: dict[str, Start] = {
 EAR_PEERS: dict[str, Start] = {
     **{name: start for name, start in PEERS.items() if name.startswith(("onnx", "openvino"))},
     **{f"onnxruntime {x}": partial(onnxruntime, x) for x in ("int8 dynamic", "int8 products")},
-    "openvino int8 transformer, bytes in": partial(openvino, "int8 transformer", True),
+    **{
+        f"openvino {x}, bytes in": partial(openvino, x, True)
+        for x in ("int8 transformer", "int8 products")
+    },
 }

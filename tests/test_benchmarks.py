@@ -1,6 +1,8 @@
 """The comparison is only fair if the peers' pipeline does the whole job. Nothing is timed here."""
 
+import edgesight as es
 import pytest
+import toy_ears as ears
 from support import ROOT, ZOO, assert_same_rows
 
 
@@ -14,3 +16,14 @@ def test_the_onnxruntime_pipeline_finds_the_same_boxes(name, load, photo, tmp_pa
     peer = PEERS["onnxruntime fp32"](Job(name, frame.shape[1::-1]), [frame], tmp_path)
     expected = load(name, precision="fp32").replace(size="published").detect(frame)
     assert_same_rows(peer(frame), expected.xyxy, 0.5)
+
+
+@pytest.mark.parametrize("size", [(40, 70), (301, 203)])
+def test_the_onnxruntime_pipeline_gives_the_same_embedding(size, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from peer_pipeline import EarJob
+    from runtimes import EAR_PEERS
+
+    model, (crop,) = str(ears.save(tmp_path, ears.hybrid())), ears.crops(1, size=size)
+    peer = EAR_PEERS["onnxruntime fp32"](EarJob(model), [crop], tmp_path)
+    assert peer(crop) @ es.EarRecognizer(model).embed(crop) > 0.9999

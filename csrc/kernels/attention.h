@@ -31,7 +31,7 @@ void block_products(Strided scalars, ptrdiff_t row_step, Strided blocks, int len
     ES_UNROLL
     for (int n = 0; n < Rows * kVectorsPerBlock; ++n) {
       const int r = n / kVectorsPerBlock, v = n % kVectorsPerBlock;
-      store(to + r * to_step + v * sizeof(F32), sums[r][v]);
+      store(to + r * to_step + v * sizeof(F32), in_order(sums[r][v]));
     }
   }
   if constexpr (Rows > 1) block_products<1>(scalars, row_step, blocks, length, rows, to, to_step);

@@ -18,8 +18,10 @@ void clipped_tiles(const ClippedArgs& given, const OutputRow& row) {
     for (int y = args.first_row; y < args.first_row + args.rows; ++y)
       for (int x = 0; x < out.width; x += Pixels) {
         F32 sums[Pixels];
+        // Without in_order, GCC for ARM takes the sums for pairs of integers, and spills them.
+        const F32 bias = in_order(load<F32>(args.bias + channel));
         ES_UNROLL
-        for (F32& sum : sums) sum = load<F32>(args.bias + channel);
+        for (F32& sum : sums) sum = bias;
         const int top = greater(y - kReach, 0), end = lesser(y + kReach + 1, args.map.height);
         const uint8_t* weights = kernel + (top - y + kReach) * Size * kTapBytes;
         const uint8_t* input = args.map.data + top * args.map.pitch + x * step + 4 * channel;
@@ -45,7 +47,7 @@ void clipped_tiles(const ClippedArgs& given, const OutputRow& row) {
         }
         uint8_t* to = out.data + (y - args.first_row) * args.output_pitch + 4 * channel;
         ES_UNROLL
-        for (int p = 0; p < Pixels; ++p) store(to + ptrdiff_t{x + p} * out.step, sums[p]);
+        for (int p = 0; p < Pixels; ++p) store(to + ptrdiff_t{x + p} * out.step, in_order(sums[p]));
       }
   }
 }

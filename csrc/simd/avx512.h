@@ -20,7 +20,7 @@ ES_INLINE I16 narrow(const I32* sums) {
   return I16(_mm512_maskz_cvtsepi32_epi16(0xFFFF, __m512i(sums[0])));
 }
 
-ES_INLINE F32 root(F32 x) { return F32(_mm512_maskz_sqrt_ps(0xFFFF, __m512(x))); }
+ES_INLINE F32 root(F32 x) { return F32(_mm512_mask_sqrt_ps(__m512(x), 0xFFFF, __m512(x))); }
 ES_INLINE float total(F32 x) {
   const auto* halves = reinterpret_cast<const uint8_t*>(&x);
   return total_of_eight(_mm256_add_ps(load<__m256>(halves), load<__m256>(halves + 32)));

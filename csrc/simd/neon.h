@@ -15,6 +15,10 @@ constexpr bool kFastIntegers = true;
 ES_INLINE F32 min(F32 a, F32 b) { return F32(vminq_f32(float32x4_t(a), float32x4_t(b))); }
 ES_INLINE F32 max(F32 a, F32 b) { return F32(vmaxq_f32(float32x4_t(a), float32x4_t(b))); }
 ES_INLINE I16 in_order(I16 x) { return x; }
+ES_INLINE F32 in_order(F32 x) {
+  asm("" : "+w"(x));
+  return x;
+}
 ES_INLINE I32 widen_bytes(const uint8_t* from) {
   return I32(vmovl_u16(vget_low_u16(vmovl_u8(vld1_u8(from)))));
 }
