@@ -121,9 +121,9 @@ def test_ear_models_give_pythons_results(precision, api, isa):
 def test_each_option_does_what_pythons_does(settings, in_c, api, load, photo):
     frame, python = photo[:400, 50:450], load("ulfg-slim-320")
     model = api.model(cached_bundle(find_manifest(python.name)))
-    given = options(**{"threads": 2, "score_threshold": 0.02} | (in_c or settings))
+    given = options(**{"threads": 2, "score_threshold": 0.1} | (in_c or settings))
     found = api.detect(api.detector(model, given), image("bgr", frame))
-    python = python.replace(score_threshold=0.02)
+    python = python.replace(score_threshold=0.1)
     assert_identical(found, python.replace(**settings).detect(frame))
     assert not np.array_equal(found.xyxy, python.detect(frame).xyxy)
 
