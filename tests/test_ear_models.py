@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 import toy_ears as ears
 import toy_models as toys
-from edgesight.backends import BACKENDS, kind_of
+from edgesight.backends import kind_of
 from edgesight.compiler.build import compile_bundle
 from edgesight.zoo import catalog, weights
 from support import ROOT, run_python
 
+BACKENDS = ("native", "onnxruntime")  # those that run ONNX files
 PINNED = ROOT / "tests/formats/bundle-v2.esb"
 
 

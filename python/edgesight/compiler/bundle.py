@@ -6,18 +6,22 @@ import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from edgesight.compiler import wire
-from edgesight.compiler.tail import SQUASHES
+from edgesight.compiler.heads import SQUASHES
 
 if TYPE_CHECKING:
     from edgesight.compiler.ear_source import EarSource
     from edgesight.compiler.heads import Heads
-    from edgesight.compiler.source import Source
     from edgesight.zoo.manifest import AnyManifest, Manifest
 
 MAGIC = b"\x89ESB\r\n\x1a\n"
+
+
+class DetectorSource(Protocol):
+    manifest: Manifest
+    fixed_size: tuple[int, int] | None
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ def seal(sections: dict[bytes, bytes], version: int) -> bytes:
 
 
 def write_bundle(
-    source: Source,
+    source: DetectorSource,
     heads: Heads | None,
     programs: dict[bytes, bytes] | None = None,
     normalization: Normalization | None = None,
@@ -68,7 +72,7 @@ def write_ear_bundle(
 
 
 def _common_sections(
-    source: Source | EarSource, classes: Sequence[str], normalization: Normalization | None
+    source: DetectorSource | EarSource, classes: Sequence[str], normalization: Normalization | None
 ) -> dict[bytes, bytes]:
     manifest = source.manifest
     names = [wire.blob(name.encode(errors="replace")) for name in (manifest.name, *classes)]
@@ -78,7 +82,7 @@ def _common_sections(
     }
 
 
-def _input_section(source: Source | EarSource, normalization: Normalization) -> bytes:
+def _input_section(source: DetectorSource | EarSource, normalization: Normalization) -> bytes:
     stated = source.manifest.input
     pairs = zip(normalization.mean, normalization.std, strict=True)
     return wire.reals(*(value for pair in pairs for value in pair)) + wire.integers(

@@ -10,9 +10,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgesight.compiler.tail import SQUASHES, Origins
 from edgesight.errors import ModelError
 from edgesight.zoo.manifest import Manifest
+
+SQUASHES = ("none", "sigmoid", "softmax")
+
+
+class Origins(NamedTuple):
+    """For each element of an output, in order."""
+
+    map: Any
+    channel: Any
+    cell: Any
+    squash: Any  # an index into SQUASHES
+    softmax_group: Any
+    softmax_size: Any
+    channels_first: bool
 
 
 class Column(NamedTuple):

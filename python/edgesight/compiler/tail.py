@@ -8,29 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 
 from edgesight.compiler import onnx_graph
+from edgesight.compiler.heads import SQUASHES, Origins
 from edgesight.errors import ModelError
 
-SQUASHES = ("none", "sigmoid", "softmax")
 _REARRANGING = {"Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"}
 _REARRANGING |= {"Transpose", "Unsqueeze", "Sigmoid", "Softmax"}
-
-
-class Origins(NamedTuple):
-    """For each element of an output, in order."""
-
-    map: Any
-    channel: Any
-    cell: Any
-    squash: Any  # an index into SQUASHES
-    softmax_group: Any
-    softmax_size: Any
-    channels_first: bool
 
 
 class Tail:

@@ -164,6 +164,14 @@ class Embedding:
 
 
 @dataclass(frozen=True)
+class Tflite:
+    """The same network, as its authors published it for LiteRT."""
+
+    weights: Weights
+    outputs: Outputs
+
+
+@dataclass(frozen=True)
 class Description:
     weights: Weights
     input: Input
@@ -173,6 +181,7 @@ class Description:
     faces: Faces = Faces()
     description: str = ""
     published_ap: tuple[float, float, float] | None = None
+    tflite: Tflite | None = None
 
 
 @dataclass(frozen=True)
