@@ -41,19 +41,42 @@ Detector::Detector(std::shared_ptr<const Model> model, const DetectorOptions& op
       nms_(model_->kernels) {}
 
 const Faces& Detector::detect(const Image& image, Profile* profile) {
+  plan(image, image.width, image.height);
+  return run_passes(image, profile);
+}
+
+const Faces& Detector::detect_near(const Image& image, const std::vector<Box>& faces) {
+  plan(image, image.width, image.height);
+  narrow_passes(*model_, faces, passes_);
+  return run_passes(image, nullptr);
+}
+
+const Faces& Detector::detect_reduced(const Image& image, int original_width, int original_height) {
+  check_image_size(original_width, original_height);
+  plan(image, original_width, original_height);
+  return run_passes(image, nullptr);
+}
+
+void Detector::plan(const Image& image, int width, int height) {
   image.check();
+  plan_passes(*model_, options_.sizing, width, height, passes_);
+  width_ = float(width);
+  height_ = float(height);
+}
+
+const Faces& Detector::run_passes(const Image& image, Profile* profile) {
   network_->record_costs(profile ? &profile->layers : nullptr);
-  plan_passes(*model_, options_.sizing, image.width, image.height, passes_);
   candidates_.clear();
   starts_.assign(1, 0);
   first_coarse_ = 0;
-  width_ = float(image.width);
-  height_ = float(image.height);
   for (const Pass& pass : passes_) {
+    const bool whole = float(pass.source.width) == width_ && float(pass.source.height) == height_;
     const std::vector<OutputMap>* maps = nullptr;
     {
       const Stopwatch stopwatch(profile ? &profile->network : nullptr);
-      rows_.begin(image, pass);
+      Pass read = pass;  // a reduced image has fewer pixels than the plan
+      if (whole) read.source = {0, 0, image.width, image.height};
+      rows_.begin(image, read);
       maps = &network_->run(rows_, pass.width, pass.height);
     }
     const double before = profile ? total_seconds(profile->layers) : 0;
@@ -67,11 +90,25 @@ const Faces& Detector::detect(const Image& image, Profile* profile) {
       profile->network += deferred;
       profile->decoding -= deferred;
     }
+    if (!whole) drop_cut_faces(pass.source, starts_.back());
     starts_.push_back(candidates_.size());
     if (pass.keeps_from == 0) first_coarse_ = candidates_.size();
   }
   const Stopwatch stopwatch(profile ? &profile->nms : nullptr);
   return merge({});
+}
+
+// A region's edge may run through a neighbour, whose own region gives the true box.
+void Detector::drop_cut_faces(const Rect& region, size_t first) {
+  const float left = float(region.x), right = float(region.x + region.width);
+  const float top = float(region.y), bottom = float(region.y + region.height);
+  for (size_t i = first; i < candidates_.size(); ++i) {
+    const Box& box = candidates_.boxes[i];
+    const float rim = 0.1f * (box.x2 - box.x1);
+    if ((left > 0 && box.x1 < left + rim) || (right < width_ && box.x2 > right - rim) ||
+        (top > 0 && box.y1 < top + rim) || (bottom < height_ && box.y2 > bottom - rim))
+      candidates_.scores[i] = -1;
+  }
 }
 
 // A finer pass sees only a part of a huge face, and often takes that for a face. A much smaller

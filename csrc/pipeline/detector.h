@@ -32,11 +32,18 @@ class Detector {
 
   // The faces are valid until the next call.
   const Faces& detect(const Image&, Profile* = nullptr);
+  // Looks only around these boxes, unless the whole image is less work.
+  const Faces& detect_near(const Image&, const std::vector<Box>& faces);
+  // For an image that was decoded at a reduced size. The plan and the faces are the original's.
+  const Faces& detect_reduced(const Image&, int original_width, int original_height);
   // The last image's faces again, as if these passes of its plan had not run.
   const Faces& merge(const std::vector<size_t>& left_out);
   const Model& model() const { return *model_; }
 
  private:
+  void plan(const Image&, int width, int height);
+  const Faces& run_passes(const Image&, Profile*);
+  void drop_cut_faces(const Rect& region, size_t first);
   void drop_fragments();
 
   std::shared_ptr<const Model> model_;

@@ -154,6 +154,39 @@ void plan_passes(const Model& model, const Sizing& sizing, int width, int height
     }
 }
 
+void narrow_passes(const Model& model, const std::vector<Box>& faces, std::vector<Pass>& passes) {
+  // A region spans this many faces, and a face this many of the smallest that the model finds.
+  constexpr double kRegion = 2.4, kFace = 3.3;
+  const Rect whole = passes.front().source;
+  const double smallest = model.detector->smallest_face;
+  const double finest = smallest / smallest_face(model, passes);
+  const auto planned = ptrdiff_t(passes.size());
+  double saved = 0;
+  for (const Pass& pass : passes) saved += double(pass.width) * pass.height;
+  for (const Box& face : faces) {
+    const double side = std::max(face.x2 - face.x1, face.y2 - face.y1);
+    if (!(side > 0) || !std::isfinite(face.x1 + face.y1 + face.x2 + face.y2)) continue;
+    const double reach = std::max(kRegion * side, kFace * smallest / finest) / 2;
+    const auto edge = [&](double ends, int sign, int length) {
+      return int(std::clamp(ends / 2 + sign * reach, 0.0, double(length)));
+    };
+    Rect region{edge(face.x1 + face.x2, -1, whole.width),
+                edge(face.y1 + face.y2, -1, whole.height)};
+    region.width = edge(face.x1 + face.x2, 1, whole.width) - region.x;
+    region.height = edge(face.y1 + face.y2, 1, whole.height) - region.y;
+    if (region.width < 1 || region.height < 1) continue;
+    double scale = std::min(finest, kFace * smallest / side);
+    if (model.input.fixed)
+      scale = std::min(scale, fitting_scale(region, model.input.width, model.input.height));
+    passes.push_back(scaled_pass(model.input, region, scale));
+    saved -= double(passes.back().width) * passes.back().height;
+  }
+  if (saved > 0)
+    passes.erase(passes.begin(), passes.begin() + planned);
+  else
+    passes.resize(size_t(planned));
+}
+
 float smallest_face(const Model& model, const std::vector<Pass>& passes) {
   float smallest = INFINITY;
   for (const Pass& pass : passes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pipeline/model.h"
+#include "pipeline/nms.h"
 #include "pipeline/pass.h"
 
 namespace es {
@@ -22,6 +23,9 @@ struct Sizing {
 
 // Coarse passes come last.
 void plan_passes(const Model&, const Sizing&, int width, int height, std::vector<Pass>& passes);
+
+// Replaces an image's passes by a small one around each of these faces, unless that is more work.
+void narrow_passes(const Model&, const std::vector<Box>& faces, std::vector<Pass>& passes);
 
 // The smallest face that these passes find, in source pixels.
 float smallest_face(const Model&, const std::vector<Pass>& passes);
