@@ -45,6 +45,37 @@ py::tuple detect(Detector& detector, const py::tuple& frame, int rotation, bool 
   return faces_from(detector, [&]() -> auto& { return detector.detect(image, profile); });
 }
 
+py::tuple detect_near(Detector& detector, const py::tuple& frame,
+                      const std::vector<std::array<float, 4>>& corners) {
+  const Image image = view_frame(frame);
+  std::vector<Box> boxes;
+  for (const auto& [x1, y1, x2, y2] : corners) boxes.push_back({x1, y1, x2, y2});
+  return faces_from(detector, [&]() -> auto& { return detector.detect_near(image, boxes); });
+}
+
+py::tuple detect_reduced(Detector& detector, const py::tuple& frame, int rotation, bool mirror,
+                         int width, int height) {
+  const Image image = view_frame(frame, rotation, mirror);
+  return faces_from(detector,
+                    [&]() -> auto& { return detector.detect_reduced(image, width, height); });
+}
+
+py::array to_bgr(const py::tuple& frame) {
+  const Image image = view_frame(frame);
+  image.check();
+  const Kernels& kernels = selected_kernels();
+  py::array_t<uint8_t> bgr({image.height, image.width, 3});
+  without_gil([&, pixels = bgr.mutable_data()] {
+    const size_t pitch = 3 * size_t(image.width);
+    const Buffer row(pitch + kRowSlack);
+    for (int y = 0; y < image.height; ++y) {
+      gather_row(kernels, image, y, row.data());
+      std::memcpy(pixels + size_t(y) * pitch, row.data(), pitch);
+    }
+  });
+  return bgr;
+}
+
 py::tuple merge(Detector& detector, const std::vector<size_t>& left_out) {
   return faces_from(detector, [&]() -> auto& { return detector.merge(left_out); });
 }
@@ -163,6 +194,8 @@ void bind_pipelines(py::module_& module) {
                                               PythonNetwork::unless_none(*model, infer));
           }))
       .def("detect", &detect)
+      .def("detect_near", &detect_near)
+      .def("detect_reduced", &detect_reduced)
       .def("merge", &merge);
   py::class_<Embedder>(module, "Embedder").def(py::init(&create<Embedder>)).def("embed", &embed);
   py::class_<Evaluator>(module, "Evaluator")
@@ -178,7 +211,11 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   module.attr("VERSION") = ES_VERSION;
   module.def("check_image_size", &es::check_image_size);
+<<<<<<< Updated upstream
   module.def("split_channels", &split_channels);
+=======
+  module.def("to_bgr", &to_bgr);
+>>>>>>> Stashed changes
   module.def("has_fast_integers", [] { return es::selected_kernels().fast_integers; });
   module.def("instruction_sets", [] {
     std::vector<std::string> names;

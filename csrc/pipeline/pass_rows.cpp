@@ -45,6 +45,15 @@ PackedRow packed_row(const Image& image, int y) {
 
 }  // namespace
 
+void gather_row(const Kernels& kernels, const Image& image, int y, uint8_t* bgr) {
+  SampleRow rows[3];
+  for (size_t c = 0; c < 3; ++c) {
+    const Channel& channel = image.channels[c];
+    rows[c] = {channel.row(y), channel.across.step, channel.across.shift, channel.across.phase};
+  }
+  kernels.gather(rows, image.width, image.wide_bits, image.matrix(), bgr);
+}
+
 PassRows::PassRows(const Model& model, int bands) : model_(model), scratch_(size_t(bands)) {}
 
 void PassRows::begin(const Image& image, const Pass& pass) {
@@ -86,12 +95,7 @@ void PassRows::begin(const Image& image, const Pass& pass) {
 
 void PassRows::convert(const Image& image, int y, uint8_t* bgr) const {
   if (packed_) return model_.kernels.reorder(packed_row(image, y), bgr);
-  SampleRow rows[3];
-  for (size_t c = 0; c < 3; ++c) {
-    const Channel& channel = image.channels[c];
-    rows[c] = {channel.row(y), channel.across.step, channel.across.shift, channel.across.phase};
-  }
-  model_.kernels.gather(rows, image.width, image.wide_bits, image.matrix(), bgr);
+  gather_row(model_.kernels, image, y, bgr);
 }
 
 const uint8_t* PassRows::converted_row(int y, Scratch& scratch) const {

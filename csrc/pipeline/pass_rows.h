@@ -8,6 +8,9 @@
 
 namespace es {
 
+// One row of any image as BGR bytes, which need kRowSlack of room after them.
+void gather_row(const Kernels&, const Image&, int y, uint8_t* bgr);
+
 class PassRows final : public RowSource {
  public:
   PassRows(const Model&, int bands);

@@ -72,7 +72,7 @@ def to_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | None 
             image = image.astype(image.dtype.newbyteorder())
         if pixel_format in ("bgr", "rgb"):
             return Frame(*_colour_planes(image, pixel_format), 0, _wide_bits(image, bit_depth))
-        image = _yuv_planes(image, pixel_format)
+        image = yuv_planes(image, pixel_format)
     if isinstance(image, Planes):
         colour = 1 + _RANGES.index(image.range) + 2 * _MATRICES.index(image.matrix)
         return Frame(image.y, image.u, image.v, colour, _wide_bits(image.y, bit_depth))
@@ -138,7 +138,7 @@ def _colour_planes(image: Pixels, pixel_format: str) -> tuple[Pixels, Pixels, Pi
     raise ImageError(f"the image has {channels} channels; it needs 1, 3 or 4")
 
 
-def _yuv_planes(image: Pixels, pixel_format: str) -> Planes:
+def yuv_planes(image: Pixels, pixel_format: str) -> Planes:
     if image.ndim == 3 and image.shape[2] == 1:
         image = image[:, :, 0]
     if pixel_format == "yuyv":
