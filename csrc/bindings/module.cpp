@@ -211,11 +211,8 @@ PYBIND11_MODULE(_core, module) {
   py::register_local_exception_translator(translate);
   module.attr("VERSION") = ES_VERSION;
   module.def("check_image_size", &es::check_image_size);
-<<<<<<< Updated upstream
   module.def("split_channels", &split_channels);
-=======
   module.def("to_bgr", &to_bgr);
->>>>>>> Stashed changes
   module.def("has_fast_integers", [] { return es::selected_kernels().fast_integers; });
   module.def("instruction_sets", [] {
     std::vector<std::string> names;
