@@ -32,7 +32,16 @@ HEADER = ROOT / "csrc/api/edgesight.h"
 def prefix(tmp_path_factory):
     """The commands of docs/c-api.md. The result is then moved, as a copy to a board would be."""
     build, folder = ROOT / "build/c", tmp_path_factory.mktemp("c")
-    call_tool("cmake", "-S", ROOT, "-B", build, "-GNinja", "-DCMAKE_INSTALL_LIBDIR=lib")
+    call_tool(
+        "cmake",
+        "-S",
+        ROOT,
+        "-B",
+        build,
+        "-GNinja",
+        "-DCMAKE_INSTALL_LIBDIR=lib",
+        "-DEDGESIGHT_WERROR=ON",
+    )
     call_tool("cmake", "--build", build)
     call_tool("cmake", "--install", build, "--strip", "--prefix", folder / "first")
     return (folder / "first").rename(folder / "moved")
