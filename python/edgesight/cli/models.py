@@ -14,6 +14,7 @@ from edgesight.tables import format_table, printable
 from edgesight.zoo.adding import add_manifest, add_weights
 from edgesight.zoo.catalog import find_manifest, manifest_paths
 from edgesight.zoo.manifest import read_manifest
+from edgesight.zoo.tflite import require_tflite_form, tflite_form
 from edgesight.zoo.weights import local_path, read_weights
 
 
@@ -45,12 +46,17 @@ def list_models(as_json: bool) -> None:
 @models.command()
 @click.argument("names", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Get every known model.")
-def get(names: tuple[str, ...], everything: bool) -> None:
+@click.option("--backend", type=click.Choice(BACKENDS), default="native", help="Get its files.")
+def get(names: tuple[str, ...], everything: bool, backend: str) -> None:
     """Download weights for use offline, check them, and print where they are."""
     if not names and not everything:
         raise click.UsageError("name a model, or pass --all")
     for name in manifest_paths() if everything else names:
         manifest = find_manifest(name)
+        if backend == "litert":
+            if everything and not tflite_form(manifest):
+                continue
+            manifest = require_tflite_form(manifest)
         if everything and not manifest.weights.url and not local_path(manifest):
             click.echo(f"skipping {printable(name)}: it has no download", err=True)
         else:

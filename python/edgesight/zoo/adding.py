@@ -13,16 +13,18 @@ from edgesight.zoo.catalog import manifest_paths
 from edgesight.zoo.damage import describe_damage
 from edgesight.zoo.folders import added_models_folder
 from edgesight.zoo.manifest import read_manifest
-from edgesight.zoo.weights import cached_path, matches, read_weights
+from edgesight.zoo.tflite import tflite_form
+from edgesight.zoo.weights import cached_path, local_path, matches, read_weights
 
 
 def add_weights(path: Path) -> str:
     """Returns the name of the model that they belong to."""
     content = path.read_bytes()
     for manifest in map(read_manifest, manifest_paths().values()):
-        if matches(manifest, content):
-            write_whole(cached_path(manifest), content)
-            return manifest.name
+        for form in filter(None, (manifest, tflite_form(manifest))):
+            if matches(form, content):
+                write_whole(cached_path(form), content)
+                return manifest.name
     cause = "these are not the weights of a known model; add a manifest (.toml) that names them"
     raise ModelError(f"{path}: {describe_damage(content) or cause}")
 
@@ -42,7 +44,9 @@ def add_manifest(path: Path, backend: str, replace: bool) -> str:
             raise ModelError(f"{name} was added before; pass --replace to overwrite it")
     backends.load(path, backend, "cpu", "auto", 1, manifest.kind)
 
-    files = {manifest.weights.file: read_weights(manifest)[1]}
+    # LiteRT needs only the .tflite file, and the others need only the weights.
+    forms = [x for x in (manifest, tflite_form(manifest)) if x and local_path(x)]
+    files = {form.weights.file: read_weights(form)[1] for form in forms}
     if ranges := manifest.weights.ranges:
         files[ranges] = (path.parent / ranges).read_bytes()
     if outside := [x for x in files if Path(x).is_absolute() or ".." in Path(x).parts]:
