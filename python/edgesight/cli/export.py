@@ -1,0 +1,65 @@
+"""`edgesight export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from edgesight.backends import TFLITE_SUFFIX, is_packed, is_tflite
+from edgesight.cli.common import parse_size
+from edgesight.errors import ArgumentError, DeviceError
+from edgesight.files import write_whole
+from edgesight.tables import printable
+from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.tflite import tflite_form
+from edgesight.zoo.weights import local_path
+
+
+def _parse_size(text: str) -> tuple[int, int]:
+    if not text[:1].isdigit() or isinstance(size := parse_size(text), str):
+        raise ValueError(f"{text!r} is not WIDTHxHEIGHT")
+    return size
+
+
+@click.command()
+@click.argument("model")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help=f"Default: the model's name + {TFLITE_SUFFIX}.",
+)
+@click.option(
+    "--size",
+    type=_parse_size,
+    metavar="WxH",
+    help="Fix the network's input, as most delegates need. Default: any size.",
+)
+def export(model: str, output: Path | None, size: tuple[int, int] | None) -> None:
+    """Convert MODEL, a name or a manifest, to a .tflite file for --backend litert.
+
+    The file is written only if it computes what the original does.
+    """
+    if is_packed(model):
+        raise ArgumentError(f"{model}: only a name or a manifest can be exported")
+    manifest = find_manifest(model)
+    output = output or Path(manifest.name + TFLITE_SUFFIX)
+    if not is_tflite(str(output)):
+        raise ArgumentError(f"{output}: its name must end in {TFLITE_SUFFIX}, to be loaded")
+    inputs = (local_path(x) for x in (manifest, tflite_form(manifest)) if x)
+    if output.resolve() in {path.resolve() for path in inputs if path}:
+        raise ArgumentError(f"{output} holds the model's weights, and would be overwritten")
+    try:
+        from edgesight.export.tflite import export_tflite
+    except ImportError as error:
+        raise DeviceError(
+            f"exporting needs the onnx package ({error}); export on another machine, and load the "
+            "file here"
+        ) from error
+    content, difference = export_tflite(manifest, size)
+    write_whole(output, content)
+    click.echo(
+        f"{printable(output)}: {len(content):,} bytes; its outputs are within {difference:.1e} "
+        "of the original's"
+    )

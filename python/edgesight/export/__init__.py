@@ -1,0 +1,1 @@
+"""Converts models to .tflite files, for the LiteRT back end."""
