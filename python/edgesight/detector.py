@@ -40,10 +40,11 @@ class Detector:
     """Finds faces. Threads may share one, and it can be pickled.
 
     Args:
-        model: A zoo name, the path of a manifest or a bundle, or a bundle's bytes. None is
-            the embedded model.
-        backend: "native" or "onnxruntime".
-        device: "cpu"; with onnxruntime also "cuda" or "tensorrt".
+        model: A zoo name, the path of a manifest, a bundle or a .tflite file, or the bytes of
+            one of the last two. None is the embedded model.
+        backend: "native", "onnxruntime" or "litert".
+        device: "cpu"; with onnxruntime also "cuda" or "tensorrt"; with litert also
+            "delegate:LIBRARY".
         precision: "fp32", "int8", or "auto" for int8 where it is faster and accurate.
         threads: Cores for one frame in `detect`, and frames at once in `detect_batch`.
         size: "auto", "published", or the (width, height) that images are fitted into.
@@ -117,7 +118,7 @@ class Detector:
         self._batch_pipelines = (
             self._pipelines
             if self.threads == 1
-            else Lender(partial(_core.Detector, model, alone, runtime.infer))
+            else Lender(partial(_core.Detector, model, alone, runtime.infer_alone))
         )
 
     def replace(self, **settings: Any) -> Detector:

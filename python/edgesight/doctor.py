@@ -14,8 +14,9 @@ from typing import Literal, NamedTuple
 
 from edgesight import __version__
 from edgesight.backends import BACKENDS, kind_of
+from edgesight.backends.interpreters import runtime_package
 from edgesight.bench.board import describe_machine, power_modes
-from edgesight.bench.plan import installed_models
+from edgesight.bench.plan import installed_models, litert_models
 from edgesight.bench.results import Machine
 from edgesight.bench.sensors import Sensors
 from edgesight.media.images import SAMPLE_PHOTO
@@ -36,6 +37,10 @@ _PACKAGES = {
     "torch": ("training", "train"),
 }
 _IMPORT = "import importlib; print(importlib.import_module(sys.argv[1]).__version__)"
+_IMPORT_LITERT = """
+from edgesight.backends.interpreters import import_litert
+print(import_litert().__package__, "imports; there is no .tflite model here to try it on")
+"""
 _DETECT = """
 import edgesight
 detector = edgesight.Detector(sys.argv[1], backend=sys.argv[2], device=sys.argv[3])
@@ -60,7 +65,9 @@ def examine(sensors: Sensors) -> Iterator[Finding]:
     yield from _storage(models)
     detector = next((name for name in models if kind_of(name) == "face"), None)
     if detector:
-        yield from map_in_order(lambda x: _backend(x, detector), BACKENDS, min(usable_cores(), 2))
+        tried = dict.fromkeys(BACKENDS, detector)
+        tried["litert"] = next(iter(litert_models()), "")
+        yield from map_in_order(lambda x: _backend(x, tried[x]), BACKENDS, min(usable_cores(), 2))
         if (sensors.root / "etc/nv_tegra_release").exists():
             yield _gpu(detector)
     else:
@@ -111,7 +118,9 @@ def _reinstall(module: str) -> str:
 
 def _backend(backend: str, model: str) -> Finding:
     subject = f"{backend} back end"
-    state, detail = _probe(_DETECT, model, backend, "cpu", str(SAMPLE_PHOTO))
+    state, detail = _probe(
+        _DETECT if model else _IMPORT_LITERT, model, backend, "cpu", str(SAMPLE_PHOTO)
+    )
     if state == "ok":
         return Finding(subject, state, detail)
     if "EDGESIGHT_ISA" in detail:
@@ -120,7 +129,9 @@ def _backend(backend: str, model: str) -> Finding:
         return Finding(subject, state, detail)
     if "No module named" in detail:
         return Finding(subject, "absent", "not installed", _pip(f"edgesight[{backend}]"))
-    return Finding(subject, state, detail, _reinstall(backend))
+    return Finding(
+        subject, state, detail, _reinstall(runtime_package() if backend == "litert" else backend)
+    )
 
 
 def _gpu(model: str) -> Finding:

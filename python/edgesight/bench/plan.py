@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from edgesight.backends import BACKENDS, is_path, kind_of
+from edgesight.backends import BACKENDS, DELEGATE_PREFIX, is_packed, is_path, is_tflite, kind_of
 from edgesight.bench.privacy import scrub
 from edgesight.bench.results import Case, Kind
 from edgesight.bench.scenes import EAR_SIZE
@@ -17,12 +17,22 @@ from edgesight.detector import DEFAULT_MODEL
 from edgesight.errors import ModelError
 from edgesight.workers import usable_cores
 from edgesight.zoo.catalog import find_manifest, manifest_paths
+from edgesight.zoo.manifest import AnyManifest
+from edgesight.zoo.tflite import original_of, require_tflite_form
 from edgesight.zoo.weights import local_path, matches
 
 
 class Model(NamedTuple):
     source: str
     kind: Kind
+
+    @property
+    def reference(self) -> str | None:
+        """What the native engine runs, to check the answers."""
+        if not is_tflite(self.source):
+            return self.source
+        original = original_of(self.source)
+        return original if original and is_installed(original) else None
 
 
 @dataclass(frozen=True)
@@ -38,17 +48,26 @@ class Axes:
     rates: Sequence[float] = ()
 
 
-def is_installed(name: str) -> bool:
+def is_installed(name: str, form: Callable[[AnyManifest], AnyManifest] = lambda x: x) -> bool:
     """Whether it loads with no download, which damaged weights in the cache would start."""
     with suppress(ModelError, OSError):
-        manifest = find_manifest(name)
+        manifest = form(find_manifest(name))
         if path := local_path(manifest):
             return not manifest.weights.url or matches(manifest, path.read_bytes())
     return False
 
 
+def has_tflite_here(source: str) -> bool:
+    """Whether LiteRT can run it with no download."""
+    return is_tflite(source) if is_packed(source) else is_installed(source, require_tflite_form)
+
+
 def installed_models() -> list[str]:
     return list(filter(is_installed, dict.fromkeys([DEFAULT_MODEL, *manifest_paths()])))
+
+
+def litert_models() -> list[str]:
+    return list(filter(has_tflite_here, manifest_paths()))
 
 
 def name_models(sources: Sequence[str]) -> dict[str, Model]:
@@ -64,6 +83,8 @@ def name_models(sources: Sequence[str]) -> dict[str, Model]:
 
 def _base(name: str, model: Model, device: str, images: str | None) -> Case:
     case = Case(name, model.kind, device=device, scene=images or "photo")
+    if is_tflite(model.source) or device.startswith(DELEGATE_PREFIX):
+        case = replace(case, backend="litert")
     if model.kind == "ear":
         return replace(case, width=EAR_SIZE[0], height=EAR_SIZE[1], scene=images or "ear")
     return case
@@ -99,7 +120,10 @@ def tour(models: dict[str, Model], device: str, images: str | None, vary_all: bo
     """Each model once, and one setting changed at a time: on all, or on the first of each kind."""
     cores = usable_cores()
     engines: list[dict[str, Any]] = [{"precision": "fp32"}, {"precision": "int8"}]
-    engines += [{"threads": cores}, *({"backend": backend} for backend in BACKENDS)]
+    engines += [
+        {"threads": cores},
+        *({"backend": backend} for backend in BACKENDS if backend != "litert"),
+    ]
     jobs: list[dict[str, Any]] = [{"width": 320, "height": 240}, {"width": 1920, "height": 1080}]
     jobs += [{"scene": images or "crowd"}]
     jobs += [{"scenario": "throughput", "threads": cores}] * (cores > 1)
@@ -111,7 +135,11 @@ def tour(models: dict[str, Model], device: str, images: str | None, vary_all: bo
         base = _base(name, model, device, images)
         if vary_all or all(case.kind != model.kind for case in first):
             first.append(base)
-            later += [replace(base, **x) for x in engines + jobs * (model.kind == "face")]
+            changes = [{"threads": cores}] if base.backend == "litert" else engines
+            later += [replace(base, **x) for x in changes + jobs * (model.kind == "face")]
         else:
             rest.append(base)
+        untried = vary_all or all(case.backend != "litert" for case in later + rest)
+        if untried and has_tflite_here(model.source):
+            (later if vary_all else rest).append(replace(base, backend="litert"))
     return list(dict.fromkeys(first + later + rest))

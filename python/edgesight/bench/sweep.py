@@ -116,7 +116,11 @@ class Sweep:
         """Being first, this process also fills the caches that a cold start may count on."""
         key = case.model, self._frames(case)
         if key not in self._references:
+            source = self._models[case.model].reference
+            if not source:
+                return Failure("refused", "the model that it was made from is not installed")
             job = self._job(case, reference=True, backend="native", device="cpu", threads=1)
+            job[0]["source"] = source
             try:
                 with start_worker(*job) as worker:
                     self._references[key] = worker.listen()
@@ -149,6 +153,9 @@ class Sweep:
         outcome = replace(outcome, engine=engine, stages=stages, runs=(*outcome.runs, run))
         if isinstance(reference, Failure):
             return replace(outcome, status="unchecked", message=f"no reference: {reference}")
+        if report["passes"] != reference["passes"]:
+            message = "no reference: its size is fixed, and the native engine takes another"
+            return replace(outcome, status="unchecked", message=message)
         check = check_answers(report["answers"], reference, engine.precision)
         if check is None:
             return replace(outcome, status="unchecked", message="there was no face to compare")

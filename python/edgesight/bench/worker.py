@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 
 import edgesight as es
+from edgesight.backends import loaded_version
 from edgesight.bench.scenarios import back_to_back, frames_due, paced
 
 Say = Callable[[dict[str, Any]], None]
@@ -34,6 +34,10 @@ class Subject:
         self.model = make(job["source"], **options | overrides)
         self.one = self.model.detect if faces else self.model.embed
         self.many = self.model.detect_batch if faces else self.model.embed
+
+    def passes(self, frame: Any) -> Any:
+        faces = isinstance(self.model, es.Detector)
+        return self.model.plan(frame.shape[1], frame.shape[0]).passes if faces else None
 
 
 def _plain(answer: Any) -> Any:
@@ -57,7 +61,9 @@ def reference(job: dict[str, Any], say: Say) -> None:
     if job["kind"] == "face":
         threshold = subject.model.score_threshold
         one = subject.model.replace(score_threshold=threshold / 2).detect
-    say({"threshold": threshold, "answers": [_plain(one(x)) for x in np.load(job["frames"])]})
+    frames = np.load(job["frames"])
+    answers = [_plain(one(x)) for x in frames]
+    say({"threshold": threshold, "answers": answers, "passes": subject.passes(frames[0])})
 
 
 def measure(job: dict[str, Any], say: Say) -> None:
@@ -105,11 +111,12 @@ def measure(job: dict[str, Any], say: Say) -> None:
         due = frames_due(seconds, rate)
         run |= {"due": due, "missed": due - sum(x <= 1 / rate for x in samples)}
     answers = work(batch)[: len(frames)] if batched else map(work, frames)
-    version = getattr(sys.modules.get(job["backend"]), "__version__", None)
+    version = loaded_version(job["backend"])
     say(
         {
             "run": run | {"samples_ms": [float(f"{1e3 * x / width:.5g}") for x in samples]},
             "answers": list(map(_plain, answers)),
+            "passes": subject.passes(frames[0]),
             "engine": (subject.model.precision, subject.model.isa, version),
             "stages": _profile(subject, frames, np.median(samples)) if job["profile"] else None,
         }

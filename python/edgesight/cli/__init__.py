@@ -20,6 +20,7 @@ _COMMANDS = {
     "doctor": "doctor",
     "ear": "ear",
     "eval": "evaluate",
+    "export": "export",
     "flops": "flops",
     "models": "models",
     "pack": "pack",

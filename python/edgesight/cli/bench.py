@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from edgesight import __version__
-from edgesight.backends import BACKENDS, DEVICES, PRECISIONS
+from edgesight.backends import BACKENDS, DELEGATE_PREFIX, PRECISIONS
 from edgesight.bench import plan, report
 from edgesight.bench.board import describe_machine
 from edgesight.bench.privacy import scrub
@@ -23,7 +23,7 @@ from edgesight.bench.scenarios import SCENARIOS
 from edgesight.bench.scenes import SCENES, name_images, pick_images
 from edgesight.bench.sensors import Sensors
 from edgesight.bench.sweep import Effort, Sweep
-from edgesight.cli.common import echo, parse_size, with_progress
+from edgesight.cli.common import device_option, echo, parse_size, with_progress
 from edgesight.cli.report_files import ReportFiles, file_options
 from edgesight.errors import ImageError, ModelError
 from edgesight.media.images import read_samples
@@ -62,7 +62,7 @@ _many = partial(click.option, multiple=True)
 @_many("--scenario", "scenarios", type=click.Choice(list(SCENARIOS)))
 @_many("--rate", "rates", type=_between(0.1, 1e4), help="Frames a second when paced. Default: 30.")
 @click.option("--images", type=click.Path(exists=True, path_type=Path), help="Up to 8 are used.")
-@click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True)
+@device_option
 @click.option("--seconds", type=_between(0.01, 3600), help="Timed in each process.")
 @click.option("--repeats", type=click.IntRange(1, 100), help="Processes for each case.")
 @click.option("--budget", type=_between(1, math.inf), help="Seconds for everything.")
@@ -96,6 +96,8 @@ def bench(
     models = plan.name_models(sources or plan.installed_models())
     if not sources and (paths or not touring):
         detectors = [(name, x) for name, x in models.items() if x.kind == "face"]
+        if "litert" in axes.backends or device.startswith(DELEGATE_PREFIX):
+            detectors = list(plan.name_models(plan.litert_models()).items()) or detectors
         models = dict(detectors if touring else detectors[:1])
     if not models:
         raise ModelError("no model is installed; run `edgesight models get --all`")
@@ -116,7 +118,11 @@ def bench(
             pass
     order = list(models)
     outcomes = sorted(sweep.outcomes.values(), key=lambda x: order.index(x.case.model))
-    stored = tuple(replace(x, message=scrub(x.message)) for x in outcomes)
+    named_device = scrub(device) if device.startswith(DELEGATE_PREFIX) else device
+    stored = tuple(
+        replace(x, case=replace(x.case, device=named_device), message=scrub(x.message))
+        for x in outcomes
+    )
     result = Result(__version__, date, machine, label, stored)
     files.write(
         report.title(result),

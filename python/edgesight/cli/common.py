@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import click
 from tqdm import tqdm
 
-from edgesight.backends import BACKENDS, DEVICES, PRECISIONS
+from edgesight.backends import BACKENDS, DELEGATE_PREFIX, DEVICES, PRECISIONS, check_device
 from edgesight.detector import DEFAULT_MODEL
 from edgesight.workers import usable_cores
 
@@ -43,6 +43,13 @@ plot_option = click.option(
 )
 
 
+device_option = click.option(
+    "--device",
+    type=check_device,
+    default="cpu",
+    show_default=True,
+    metavar="|".join((*DEVICES, f"{DELEGATE_PREFIX}LIBRARY")),
+)
 threads_option = click.option(
     "--threads", type=int, default=usable_cores, help="Default: all cores."
 )
@@ -66,7 +73,7 @@ def detector_options(size: str) -> Callable[[Command], Command]:
     return with_options(
         shown("--model", "-m", default=DEFAULT_MODEL, help="A name, a manifest or a bundle."),
         shown("--backend", type=click.Choice(BACKENDS), default="native"),
-        shown("--device", type=click.Choice(DEVICES), default="cpu"),
+        device_option,
         shown("--precision", type=click.Choice(PRECISIONS), default="auto"),
         shown("--size", type=parse_size, default=size, metavar="auto|published|WxH"),
         click.option("--min-face", type=float, help="Smallest face wanted; larger is faster."),

@@ -9,8 +9,15 @@ from typing import Any, TypeVar
 
 import click
 
-from edgesight.backends import BACKENDS, DEVICES, PRECISIONS
-from edgesight.cli.common import echo, json_option, threads_option, with_options, with_progress
+from edgesight.backends import BACKENDS, PRECISIONS
+from edgesight.cli.common import (
+    device_option,
+    echo,
+    json_option,
+    threads_option,
+    with_options,
+    with_progress,
+)
 from edgesight.ears.gallery import Gallery, Match
 from edgesight.ears.recognizer import DEFAULT_MODEL, EarRecognizer
 from edgesight.ears.thresholds import FALSE_MATCH_RATE
@@ -37,7 +44,7 @@ recognizer_options = with_options(
         help=f"A name, manifest or bundle. Default: a gallery's, or {DEFAULT_MODEL}.",
     ),
     click.option("--backend", type=click.Choice(BACKENDS), default="native", show_default=True),
-    click.option("--device", type=click.Choice(DEVICES), default="cpu", show_default=True),
+    device_option,
     click.option("--precision", type=click.Choice(PRECISIONS), default="auto", show_default=True),
     threads_option,
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from edgesight.backends import PRECISIONS, is_bundle, kind_of
+from edgesight.backends import PRECISIONS, is_packed, kind_of
 from edgesight.bench.document import Section, as_markdown, as_text
 from edgesight.cli.common import echo, json_option, plot_option, threads_option
 from edgesight.cli.evaluate_runs import detect_all, folder_argument
@@ -62,8 +62,8 @@ def models(
     """
     from edgesight.evaluate import comparison  # it imports onnx, which is slow
 
-    if bundle := next(filter(is_bundle, names), None):
-        raise ArgumentError(f"{bundle}: a bundle has no graph to count; name its model")
+    if packed := next(filter(is_packed, names), None):
+        raise ArgumentError(f"{packed}: it has no graph to count; name its model")
     labels = wider.read_labels(folder)
     present = wider.present_images(folder, labels)[::every]
     trials = [

@@ -6,7 +6,7 @@ import json
 
 import click
 
-from edgesight.backends import is_bundle
+from edgesight.backends import is_packed
 from edgesight.bench.flops import Count, open_costs
 from edgesight.cli.common import json_option, parse_size
 from edgesight.errors import ArgumentError
@@ -33,7 +33,7 @@ def _parse_size(text: str) -> tuple[int, int]:
 @json_option
 def flops(model: str, size: tuple[int, int] | None, as_json: bool) -> None:
     """Count parameters, multiply-adds and FLOPs. MODEL is a name, a manifest or an ONNX file."""
-    if is_bundle(model):
+    if is_packed(model):
         raise ArgumentError(f"{model}: only an ONNX graph can be counted; name a model or its file")
     count = open_costs(model).count(size)
     if not as_json:

@@ -27,9 +27,11 @@ class EarRecognizer:
     """Turns cropped ears into embeddings. Threads may share one, and it can be pickled.
 
     Args:
-        model: A zoo name, the path of a manifest or a bundle, or a bundle's bytes.
-        backend: "native" or "onnxruntime".
-        device: "cpu"; with onnxruntime also "cuda" or "tensorrt".
+        model: A zoo name, the path of a manifest, a bundle or a .tflite file, or the bytes of
+            one of the last two.
+        backend: "native", "onnxruntime" or "litert".
+        device: "cpu"; with onnxruntime also "cuda" or "tensorrt"; with litert also
+            "delegate:LIBRARY".
         precision: "fp32", "int8", or "auto" for int8 where it is faster and accurate.
         threads: Cores for one image, and images at once for a list.
     """
@@ -62,7 +64,7 @@ class EarRecognizer:
         self._batch_pipelines = (
             self._pipelines
             if self.threads == 1
-            else Lender(partial(_core.Embedder, model, 1, runtime.infer))
+            else Lender(partial(_core.Embedder, model, 1, runtime.infer_alone))
         )
 
     def __repr__(self) -> str:

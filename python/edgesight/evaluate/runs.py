@@ -64,9 +64,9 @@ class Trial:
         return [Scored(faces.xyxy, faces.confidence) for faces in found]
 
     def flops(self, sizes: Iterable[Size]) -> list[dict[str, Any]] | None:
-        """The mean and largest FLOPs an image, up to each stage. A bundle has no graph to count."""
+        """The mean and largest FLOPs an image, up to each stage. They need an ONNX graph."""
         images = Counter(sizes)
-        if is_bundle(self.model) or not images:
+        if is_bundle(self.model) or self.detector.backend == "litert" or not images:
             return None
         from edgesight.bench.flops import open_costs
 
