@@ -6,7 +6,7 @@
 
 #if defined(ES_HAS_NEON) && defined(__APPLE__)
 #include <sys/sysctl.h>
-#elif defined(ES_HAS_NEON) && defined(__linux__)
+#elif (defined(ES_HAS_NEON) || defined(ES_HAS_NEON_V7)) && defined(__linux__)
 #include <sys/auxv.h>
 #elif defined(ES_HAS_AVX2)
 #include <cpuid.h>
@@ -24,6 +24,7 @@ ES_DECLARE(avx2)
 ES_DECLARE(avx512)
 ES_DECLARE(neon)
 ES_DECLARE(neon_dot)
+ES_DECLARE(neon_v7)
 
 namespace {
 
@@ -63,6 +64,11 @@ bool has_dot_product() {
 void add_extensions(std::vector<const Kernels*>& found) {
   if (has_dot_product()) found.push_back(&neon_dot::kKernels);
   found.push_back(&neon::kKernels);
+}
+#elif defined(ES_HAS_NEON_V7) && defined(__linux__)
+void add_extensions(std::vector<const Kernels*>& found) {
+  constexpr unsigned long kNeon = 1ul << 12;
+  if (getauxval(AT_HWCAP) & kNeon) found.push_back(&neon_v7::kKernels);
 }
 #else
 void add_extensions(std::vector<const Kernels*>&) {}

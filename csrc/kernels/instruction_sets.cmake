@@ -7,7 +7,11 @@ function(add_instruction_set name)
   target_compile_definitions(kernels_${name} PRIVATE
     ES_ISA=${name} ES_ISA_${upper} ES_ISA_NAME="${name}")
   # Integer sums wrap alike everywhere. GCC's reordering of them only causes spills.
-  target_compile_options(kernels_${name} PRIVATE -fwrapv -ffp-contract=fast ${ARGN}
+  set(flags -fwrapv -ffp-contract=fast ${ARGN})
+  if(MSVC)
+    list(TRANSFORM flags PREPEND /clang: REGEX "^-[fm]")
+  endif()
+  target_compile_options(kernels_${name} PRIVATE ${flags}
     $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc -fno-schedule-insns>)
   target_sources(edgesight_core PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
   target_compile_definitions(edgesight_core PRIVATE ES_HAS_${upper})
@@ -18,6 +22,10 @@ endfunction()
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ cstddef TARGET_X86_64)
 check_cxx_symbol_exists(__aarch64__ cstddef TARGET_AARCH64)
+check_cxx_symbol_exists(__ARM_FP cstddef TARGET_ARM_WITH_FLOATS)
+
+# The ARM loops are written in the order that suits in-order cores; GCC is told to keep it.
+set(as_written "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter;-fno-schedule-insns2>")
 
 add_instruction_set(portable)
 if(TARGET_X86_64)
@@ -29,8 +37,20 @@ if(TARGET_X86_64)
     add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma)
   endif()
 elseif(TARGET_AARCH64)
-  # The loops are written in the order that suits in-order cores; GCC is told to keep it.
-  set(as_written "$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter;-fno-schedule-insns2>")
   add_instruction_set(neon ${as_written})
-  add_instruction_set(neon_dot -march=armv8.2-a+dotprod ${as_written})
+  if(NOT DEFINED EDGESIGHT_DOT_PRODUCT_FLAGS)
+    set(EDGESIGHT_DOT_PRODUCT_FLAGS -march=armv8.2-a+dotprod)
+  endif()
+  add_instruction_set(neon_dot ${EDGESIGHT_DOT_PRODUCT_FLAGS} ${as_written})
+elseif(TARGET_ARM_WITH_FLOATS)
+  # Raspberry Pi OS compiles for ARMv6, and Debian for ARMv7 without NEON.
+  check_cxx_symbol_exists(__ARM_NEON cstddef TARGET_HAS_NEON)
+  if(NOT TARGET_HAS_NEON)
+    set(with_neon -march=armv7-a -mfpu=neon)
+  endif()
+  # This NEON flushes denormals to zero, so GCC keeps float vectors scalar unless told that it may
+  # be unsafe. The other liberties that come with that option are taken back.
+  set(float_vectors -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math
+    -fsigned-zeros -ftrapping-math)
+  add_instruction_set(neon_v7 ${with_neon} ${as_written} "$<$<CXX_COMPILER_ID:GNU>:${float_vectors}>")
 endif()

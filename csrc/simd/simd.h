@@ -27,6 +27,8 @@
 #include "simd/avx2.h"
 #elif defined(ES_ISA_NEON) || defined(ES_ISA_NEON_DOT)
 #include "simd/neon.h"
+#elif defined(ES_ISA_NEON_V7)
+#include "simd/neon_v7.h"
 #else
 #include "simd/portable.h"
 #endif

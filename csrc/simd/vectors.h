@@ -25,6 +25,9 @@ typedef int8_t I8 __attribute__((vector_size(16)));
 
 template <class V>
 ES_INLINE V load(const void* from) {
+#ifdef ES_ISA_NEON_V7  // where GCC moves unaligned vectors through integer registers
+  if constexpr (sizeof(V) == 16) return V(vld1q_u8(static_cast<const uint8_t*>(from)));
+#endif
   V value;
   std::memcpy(&value, from, sizeof value);
   return value;
@@ -32,6 +35,9 @@ ES_INLINE V load(const void* from) {
 
 template <class V>
 ES_INLINE void store(void* to, V value) {
+#ifdef ES_ISA_NEON_V7
+  if constexpr (sizeof(V) == 16) return vst1q_u8(static_cast<uint8_t*>(to), uint8x16_t(value));
+#endif
   std::memcpy(to, &value, sizeof value);
 }
 
