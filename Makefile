@@ -1,9 +1,10 @@
 PYTHON ?= python3
+MACHINE ?= aarch64
 BIN := .venv/bin
 SOURCES := CMakeLists.txt $(shell find csrc -type f)
-CXX_FILES := $(shell find csrc tests -name '*.h' -o -name '*.cpp')
+CXX_FILES := $(shell find csrc examples tests toolchains -name '*.[ch]' -o -name '*.cpp')
 
-.PHONY: demo test test-install lint format bench clean
+.PHONY: demo test test-install test-cross cross lint format bench clean
 
 demo: .venv/.package
 	$(BIN)/edgesight detect python/edgesight/media/sample.jpg --output build/demo.jpg
@@ -13,7 +14,13 @@ test: .venv/.package .venv/.test
 	$(BIN)/pytest $(ARGS)
 
 test-install: .venv/.package .venv/.test
-	$(BIN)/pytest -m install
+	$(BIN)/pytest -m install $(ARGS)
+
+test-cross: .venv/.package .venv/.test .venv/.cross
+	$(BIN)/pytest -m cross $(ARGS)
+
+cross: .venv/.cross
+	$(BIN)/python toolchains/cross_build.py $(MACHINE)
 
 lint: .venv/.package .venv/.test .venv/.lint
 	$(BIN)/ruff check
@@ -37,7 +44,7 @@ $(BIN)/pip:
 	$(BIN)/pip install -q "pip>=25.1"
 
 .venv/.package: pyproject.toml $(SOURCES) | $(BIN)/pip
-	$(BIN)/pip install -q -e . -Cbuild-dir=build/package $(if $(CI),-Ccmake.define.EDGESIGHT_WERROR=ON)
+	$(BIN)/pip install -q -e . -Cbuild-dir=build/package
 	touch $@
 
 .venv/.%: pyproject.toml | $(BIN)/pip

@@ -39,7 +39,7 @@ if(TARGET edgesight_shared)
     target_link_options(edgesight_shared PRIVATE "LINKER:-exported_symbol,_edgesight_*,-dead_strip")
   else()
     target_link_options(edgesight_shared PRIVATE
-      "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections")
+      "LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections")
   endif()
   target_compile_definitions(edgesight_shared PRIVATE "EDGESIGHT_API=${exported}")
   set_target_properties(edgesight_shared PROPERTIES VERSION ${version} SOVERSION 0)
