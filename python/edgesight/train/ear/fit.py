@@ -55,6 +55,8 @@ def fit(
     batch_size = min(recipe.batch_size, count)
     batches = count // batch_size
     steps = math.ceil(recipe.phases[phase].epochs * batches)
+    # The first stage has settled after one phase, and its gradients cost a fifth of a step.
+    network.stage(0).requires_grad_(phase == 0 or not recipe.phases[phase].narrow)
 
     @lru_cache(1)
     def order(epoch: int) -> NDArray[np.int64]:
