@@ -106,7 +106,7 @@ def test_schedules():
     assert [PAPER.rate_at(0, step, 4) for step in (0, 2, 4)] == pytest.approx([3e-3, 1.5e-3, 0])
     recipe = make_recipe("quick", prelude=((64, 8),), epochs=1)  # equal work
     rates = [recipe.rate_at(phase, step, 1000) for phase in (0, 1) for step in (0, 300, 1000)]
-    assert rates == pytest.approx([2e-3 / 60, 2e-3, 2e-3 / 1.4, 2e-3 / 1.4 / 60, 1e-3, 0])
+    assert rates == pytest.approx([2e-3 / 60, 2e-3, 2e-3 / 1.4, 1e-3 / 1.4 / 60, 5e-4, 0])
 
 
 def test_whitening_shrinks_what_varies_within_a_person():

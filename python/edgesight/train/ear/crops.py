@@ -25,19 +25,26 @@ class Crop:
     def plain(self, side: int) -> Pixels:
         return np.asarray(cv2.resize(self.rgb, (side, side)))
 
-    def varied(self, side: int, random: np.random.Generator, other_cameras: bool) -> Pixels:
-        """The paper's kinds of augmentation; `other_cameras` adds loose, gray and sharp views."""
-        view = self.moved(side, random, loose=other_cameras and random.random() < 0.15)
-        focus = random.random()
-        if focus < 0.1 or (other_cameras and focus > 0.9):
-            soft = cv2.GaussianBlur(view, (0, 0), random.uniform(0.8, 2.2) * side / INPUT_SIDE)
-            detail = 0 if focus < 0.1 else random.uniform(1.5, 3.5)
-            view = np.asarray(cv2.addWeighted(view, detail, soft, 1 - detail, 0))
-        return recoloured(view, random, gray=other_cameras and random.random() < 0.12)
+    def varied(self, side: int, random: np.random.Generator, harsh: bool) -> Pixels:
+        """The paper's kinds of augmentation. `harsh` adds what other cameras and places do."""
 
-    def moved(self, side: int, random: np.random.Generator, loose: bool) -> Pixels:
-        field = random.uniform(1.15, 1.6) if loose else random.uniform(0.82, 1.12)
-        angle, shear, stretch = random.normal(0, (0.13, 0.04, 0.06))
+        def sometimes(share: float) -> bool:
+            return harsh and random.random() < share
+
+        view = self.moved(side, random, loose=sometimes(0.12), turned=sometimes(0.3))
+        if sometimes(0.3):
+            view = covered(view, random)
+        if sometimes(0.15):
+            view = coarse(view, random)
+        elif random.random() < 0.08:
+            view = refocused(view, random, detail=0)
+        elif sometimes(0.1):
+            view = refocused(view, random, detail=random.uniform(1.5, 3.5))
+        return recoloured(view, random, 3 if sometimes(0.3) else 1, gray=sometimes(0.12))
+
+    def moved(self, side: int, random: np.random.Generator, loose: bool, turned: bool) -> Pixels:
+        field = random.uniform(1.15, 1.6) if loose else random.uniform(0.8, 1.12)
+        angle, shear, stretch = random.normal(0, (0.13, 0.04, 0.06)) * (2 if turned else 1)
         cos, sin, mirror = math.cos(angle), math.sin(angle), random.choice((-1, 1))
         # From the view to the crop, both spanning -0.5 to 0.5; the turn is in the file's shape.
         turn = np.array([[cos, shear - sin * self.aspect], [sin / self.aspect, cos]])
@@ -59,9 +66,30 @@ class Crop:
         )
 
 
-def recoloured(rgb: Pixels, random: np.random.Generator, gray: bool) -> Pixels:
-    saturation, contrast, brightness = np.exp(random.normal(0, (0.18, 0.12, 0.12)))
-    balance = np.exp(random.normal(0, 0.03, (3, 1)))
+def covered(rgb: Pixels, random: np.random.Generator) -> Pixels:
+    """Hair, a hand or an earphone: a patch in one of the view's own colours."""
+    side = len(rgb)
+    size, centre = random.uniform(0.08, 0.3, 2) * side, random.integers(side, size=2)
+    colour = rgb[random.integers(side), random.integers(side)] * random.uniform(0.2, 1.2)
+    shape = centre.tolist(), (2 * size).tolist(), random.uniform(0, 180)
+    return np.asarray(cv2.ellipse(rgb, shape, colour.tolist(), cv2.FILLED))
+
+
+def coarse(rgb: Pixels, random: np.random.Generator) -> Pixels:
+    width = int(random.integers(14, 40))
+    small = cv2.resize(rgb, (width, width * 3 // 2), interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(small, (len(rgb), len(rgb))))
+
+
+def refocused(rgb: Pixels, random: np.random.Generator, detail: float) -> Pixels:
+    """A `detail` below 1 blurs, and one above it sharpens."""
+    soft = cv2.GaussianBlur(rgb, (0, 0), random.uniform(0.8, 2.2) * len(rgb) / INPUT_SIDE)
+    return np.asarray(cv2.addWeighted(rgb, detail, soft, 1 - detail, 0))
+
+
+def recoloured(rgb: Pixels, random: np.random.Generator, strength: float, gray: bool) -> Pixels:
+    saturation, contrast, brightness = np.exp(strength * random.normal(0, (0.15, 0.1, 0.11)))
+    balance = np.exp(random.normal(0, 0.025 * strength**2, (3, 1)))
     mix = np.tile(LUMA, (3, 1)) if gray else (LUMA + saturation * (np.eye(3) - LUMA)) * balance
     level = np.full(3, (1 - contrast) * LUMA @ cv2.mean(rgb)[:3])
     return np.asarray(cv2.transform(rgb, brightness * np.column_stack([contrast * mix, level])))

@@ -11,6 +11,7 @@ from edgesight.train.loop import trapezoid
 WARMUP_STEPS = 60
 FINE_TUNING_RATE = 2e-4
 DECAY_SHARE = 0.7
+LATER_RATE_SHARE = 0.5  # after the first phase
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Recipe:
         if not self.quick:
             return self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
         rise = min(1, (step + 1) / min(WARMUP_STEPS, steps / 10))
-        return self.learning_rate * rise * trapezoid(1, progress, DECAY_SHARE)
+        peak = self.learning_rate * (LATER_RATE_SHARE if phase else 1)
+        return peak * rise * trapezoid(1, progress, DECAY_SHARE)
 
 
 PAPER = Recipe()

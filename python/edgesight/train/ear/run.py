@@ -1,5 +1,6 @@
 """One run from start to end: read, train, choose the threshold, export."""
 
+import copy
 import sys
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from edgesight.train.ear.loss import Classifier
 from edgesight.train.ear.network import INPUT_SIDE, EdgeEar
 from edgesight.train.ear.people import People, embed, split_people
 from edgesight.train.ear.recipe import Recipe
-from edgesight.train.ear.start import first_network, full_network
+from edgesight.train.ear.start import first_network, full_network, pull_back
 from edgesight.train.ear.whitening import whiten_head
 
 CALIBRATION_CROPS = 200
@@ -70,9 +71,12 @@ def train_ear(
         validate(network.to(device), validation, device, "before training")
         imprint(classifier, network, training, device)
 
+    start = copy.deepcopy(network)
     checkpoints = [output / f"checkpoint-{n + 1}.pt" for n in range(len(recipe.phases))]
     reached = max((n for n, path in enumerate(checkpoints) if path.exists()), default=0)
     for n in range(reached, len(checkpoints)):
+        if n == 1 and recipe.init and recipe.quick:
+            pull_back(network, start)
         if not recipe.phases[n].narrow:
             network = full_network(network, recipe)
         fit(network, classifier, training, recipe, n, checkpoints[n], device)

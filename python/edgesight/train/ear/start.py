@@ -16,6 +16,7 @@ from edgesight.zoo.catalog import find_manifest
 
 # EdgeNeXt's blocks start silent, which suits a long run. A short one needs them at once.
 PAPER_LAYER_SCALE, QUICK_LAYER_SCALE = 1e-6, 0.3
+PULL_BACK = 0.3
 
 
 def load_model(network: EdgeEar, model: str) -> None:
@@ -46,6 +47,13 @@ def first_network(recipe: Recipe) -> EdgeEar:
     else:
         load_imagenet(network, Path(recipe.init))
     return network
+
+
+@torch.no_grad()
+def pull_back(network: EdgeEar, start: EdgeEar) -> None:
+    """Learning a hundred people makes a network forget features that others are told apart by."""
+    for weight, first in zip(network.stages.parameters(), start.stages.parameters(), strict=True):
+        weight.lerp_(first.to(weight), PULL_BACK)
 
 
 def full_network(network: EdgeEar, recipe: Recipe) -> EdgeEar:

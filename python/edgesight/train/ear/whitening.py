@@ -48,6 +48,6 @@ def whiten(layer: nn.Linear, features: Tensor, people: Tensor) -> None:
 def whiten_head(network: EdgeEar, people: People, seed: int, device: torch.device) -> None:
     """Augmented views count as variation too, so the head also shrinks what they change."""
     chosen, random = people.sample(VIEWS), np.random.default_rng(seed)
-    views = [people.crops[n].varied(INPUT_SIDE, random, other_cameras=True) for n in chosen]
+    views = [people.crops[n].varied(INPUT_SIDE, random, harsh=True) for n in chosen]
     features = embed(before_last_layer(network), views, device)
     whiten(last_layer(network), features, torch.as_tensor(people.labels[chosen]))
