@@ -14,6 +14,7 @@ from edgesight.cli import main
 from edgesight.train import loop
 from edgesight.train.ear import run
 from edgesight.train.ear.crops import read_crop
+from edgesight.train.ear.grow import narrow_network
 from edgesight.train.ear.network import EdgeEar
 from edgesight.train.ear.people import embed, split_people
 from edgesight.train.ear.start import load_model
@@ -103,6 +104,24 @@ def test_fine_tuning_starts_from_the_model(ears, trained, tmp_path, exported):
     assert "before training" in result.stderr
     start, end = network_of(trained).state_dict(), exported[0].state_dict()
     assert 0 < max((end[name] - start[name]).abs().max() for name in start) < 1e-3
+
+
+def test_a_run_from_imagenet_weights(ears, tmp_path, exported):
+    """The file has our names, which pass the renaming as they are, but full matrices."""
+    save_file = pytest.importorskip("safetensors.torch").save_file
+    torch.manual_seed(1)
+    state = narrow_network().state_dict()
+    for name in [x.removesuffix(".down.weight") for x in state if x.endswith(".down.weight")]:
+        state[f"{name}.weight"] = state.pop(f"{name}.up.weight") @ state.pop(f"{name}.down.weight")
+        state[f"{name}.bias"] = state.pop(f"{name}.up.bias")
+    save_file(state, tmp_path / "start.safetensors")
+
+    options = ["--init", tmp_path / "start.safetensors", "--learning-rate", 1e-9]
+    assert train(ears, tmp_path, *options, "--prelude", 32, 0.5, "--epochs", 0.5).exit_code == 0
+    block, name = exported[0].stage(3).blocks[0], "stages.3.blocks.0"
+    kept = [*range(42), *range(48, 90), *range(96, 138), *range(144, 186)]
+    torch.testing.assert_close(block.depthwise.weight[kept], state[f"{name}.depthwise.weight"])
+    torch.testing.assert_close(block.mlp.scale[kept], state[f"{name}.mlp.scale"] / 4)
 
 
 def test_the_papers_recipe_takes_its_ablations(ears, tmp_path, exported):

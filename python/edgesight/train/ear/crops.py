@@ -99,5 +99,5 @@ def read_crop(path: Path) -> Crop:
     rgb = read_image(path)
     height, width = rgb.shape[:2]
     size = min(width, INPUT_SIDE), min(height, INPUT_SIDE)
-    shrunk = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA))
+    shrunk = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_AREA), np.uint8)
     return Crop(path, shrunk, height / width)

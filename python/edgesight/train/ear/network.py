@@ -59,7 +59,8 @@ class Depthwise(Conv):
         small = self.training and maps.shape[1] * maps.shape[2] <= MAX_PIXELS
         if not (small and maps.is_cpu and self.kernel_size[0] > 3):
             return super().forward(maps)
-        result: Tensor = SmallMapFilter.apply(maps.permute(0, 3, 1, 2), self.weight, self.bias)
+        planes = maps.permute(0, 3, 1, 2)
+        result: Tensor = SmallMapFilter.apply(planes, self.weight, self.bias)  # type: ignore[no-untyped-call]
         return result.permute(0, 2, 3, 1)
 
 
@@ -144,7 +145,7 @@ class AttentionBlock(nn.Module):
         self.mlp = mlp
 
     def forward(self, maps: Tensor) -> Tensor:
-        groups = list(maps.split(self.group_width, -1))
+        groups = list(torch.split(maps, self.group_width, -1))
         for n, layer in enumerate(self.filters):
             groups[n] = layer(groups[n] + groups[n - 1] if n else groups[n])
         mixed = self.position(torch.cat(groups, -1))

@@ -50,6 +50,11 @@ class Recipe:
         return self.quick and not self.fine_tune
 
     @property
+    def softens(self) -> bool:
+        """Whether there are ImageNet weights to go part of the way back to."""
+        return self.whitens and self.init is not None
+
+    @property
     def phases(self) -> list[Phase]:
         prelude = [Phase(side, epochs, narrow=True) for side, epochs in self.prelude]
         return [*prelude, Phase(INPUT_SIDE, self.epochs, narrow=False)]

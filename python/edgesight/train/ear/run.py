@@ -16,7 +16,8 @@ from edgesight.train.ear.loss import Classifier
 from edgesight.train.ear.network import INPUT_SIDE, EdgeEar
 from edgesight.train.ear.people import People, embed, split_people
 from edgesight.train.ear.recipe import Recipe
-from edgesight.train.ear.start import first_network, full_network, pull_back
+from edgesight.train.ear.softening import pull_back, soften_last_stage
+from edgesight.train.ear.start import first_network, full_network
 from edgesight.train.ear.whitening import whiten_head
 
 CALIBRATION_CROPS = 200
@@ -75,12 +76,14 @@ def train_ear(
     checkpoints = [output / f"checkpoint-{n + 1}.pt" for n in range(len(recipe.phases))]
     reached = max((n for n, path in enumerate(checkpoints) if path.exists()), default=0)
     for n in range(reached, len(checkpoints)):
-        if n == 1 and recipe.init and recipe.quick:
-            pull_back(network, start)
+        if n == 1 and recipe.softens:
+            pull_back(network.stages, start.stages)
         if not recipe.phases[n].narrow:
             network = full_network(network, recipe)
         fit(network, classifier, training, recipe, n, checkpoints[n], device)
 
+    if recipe.softens:
+        soften_last_stage(network, full_network(start, recipe))
     if recipe.whitens:
         whiten_head(network, training, recipe.seed, device)
     curve = validate(network, validation, device, "after training")

@@ -16,7 +16,6 @@ from edgesight.zoo.catalog import find_manifest
 
 # EdgeNeXt's blocks start silent, which suits a long run. A short one needs them at once.
 PAPER_LAYER_SCALE, QUICK_LAYER_SCALE = 1e-6, 0.3
-PULL_BACK = 0.3
 
 
 def load_model(network: EdgeEar, model: str) -> None:
@@ -49,14 +48,8 @@ def first_network(recipe: Recipe) -> EdgeEar:
     return network
 
 
-@torch.no_grad()
-def pull_back(network: EdgeEar, start: EdgeEar) -> None:
-    """Learning a hundred people makes a network forget features that others are told apart by."""
-    for weight, first in zip(network.stages.parameters(), start.stages.parameters(), strict=True):
-        weight.lerp_(first.to(weight), PULL_BACK)
-
-
 def full_network(network: EdgeEar, recipe: Recipe) -> EdgeEar:
+    torch.manual_seed(recipe.seed)
     full = EdgeEar(recipe.edgeface_gamma)
     if full.norm.weight.shape == network.norm.weight.shape:
         return network
