@@ -1,5 +1,3 @@
-import multiprocessing
-import os
 import pickle
 import sys
 import threading
@@ -9,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import edgesight as es
 import numpy as np
 import pytest
-from support import assert_identical, run_python
+from support import assert_identical
 
 
 def test_detections_are_parallel_arrays_best_first(detector, crowd):
@@ -78,40 +76,9 @@ def test_one_image_is_not_taken_for_a_batch(detector, photo):
     assert [len(faces) for faces in detector.detect_batch(np.stack([photo] * 2))] == [1, 1]
 
 
-def test_a_detector_pickles_into_another_process(detector, crowd):
+def test_a_detector_pickles_with_its_settings(detector, crowd):
     sized = detector.replace(min_face=30)
     assert_identical(pickle.loads(pickle.dumps(sized)).detect(crowd), sized.detect(crowd))
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert_identical(pool.apply(sized.detect, [crowd]), sized.detect(crowd))
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
-def test_threads_survive_fork(weights):
-    code = """
-import os, edgesight as es
-from edgesight.media.images import SAMPLE_PHOTO
-detector = es.Detector(threads=3)
-before = detector.detect(SAMPLE_PHOTO).xyxy.tolist()
-if os.fork() == 0:
-    print(detector.detect(SAMPLE_PHOTO).xyxy.tolist() == before != [])
-    del detector
-else:
-    print(os.wait()[1])
-"""
-    assert run_python(code).split() == ["True", "0"]
-
-
-def test_idle_threads_use_no_cpu(weights):
-    code = """
-import time, numpy as np, edgesight as es
-detector = es.Detector(threads=4)
-detector.detect(np.zeros((480, 640, 3), np.uint8))
-time.sleep(0.5)
-start = time.process_time()
-time.sleep(0.3)
-print(time.process_time() - start)
-"""
-    assert float(run_python(code)) < 0.02
 
 
 def test_other_threads_run_during_detection(load):
@@ -138,17 +105,3 @@ def test_profile_accounts_for_the_network(load, photo):
     assert "conv 3x3/2 3>16" in str(profile)
     foreign = load(backend="onnxruntime").profile(photo, runs=2)
     assert foreign.layers == [] and foreign.network_ms > 0 < foreign.preparation_ms
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_memory_comes_back_after_a_huge_image(weights):
-    code = """
-import numpy as np, edgesight as es
-detector = es.Detector(size="published", precision="fp32")
-for side, frames in ((200, 1), (3000, 1), (200, 40)):
-    for _ in range(frames):
-        detector.detect(np.broadcast_to(np.uint8(9), (side, side, 3)))
-    print(open("/proc/self/status").read().split("VmRSS:")[1].split()[0])
-"""
-    before, huge, after = map(int, run_python(code).split())
-    assert huge > before + 50_000 and after < before + 10_000

@@ -19,6 +19,7 @@ class Face(NamedTuple):
     confidence: float
     landmarks: NDArray[np.float32] | None
     class_id: int
+    track_id: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Detections:
     confidence: NDArray[np.float32]
     landmarks: NDArray[np.float32] | None
     class_id: NDArray[np.int32]
+    track_id: NDArray[np.int64] | None = None  # in a stream, or from a `Tracker`
 
     def __len__(self) -> int:
         return len(self.confidence)
@@ -40,7 +42,9 @@ class Detections:
     def __iter__(self) -> Iterator[Face]:
         for i in range(len(self)):
             landmarks = None if self.landmarks is None else self.landmarks[i]
-            yield Face(self.xyxy[i], float(self.confidence[i]), landmarks, int(self.class_id[i]))
+            track_id = None if self.track_id is None else int(self.track_id[i])
+            confidence, class_id = float(self.confidence[i]), int(self.class_id[i])
+            yield Face(self.xyxy[i], confidence, landmarks, class_id, track_id)
 
     def __getitem__(self, selection: Any) -> Detections:
         rows = np.atleast_1d(np.arange(len(self))[selection])

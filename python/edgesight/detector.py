@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 from collections.abc import Iterable, Sequence
@@ -10,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgesight import _core, backends
 from edgesight.detections import Detections
-from edgesight.errors import ArgumentError, ImageError
-from edgesight.frames import to_frame
+from edgesight.errors import ArgumentError, ImageError, check_choice
+from edgesight.frames import PIXEL_FORMATS, to_frame
 from edgesight.workers import Lender, map_in_order
 
 if TYPE_CHECKING:
@@ -131,6 +132,27 @@ class Detector:
         other.__setstate__((self._runtime, self._settings | settings))
         return other
 
+    def for_blurring(self) -> Detector:
+        """This detector, set to miss as little as it can. Settings that were given are kept.
+
+        Its threshold is the geometric mean of the model's usual and evaluation thresholds, and it
+        never shrinks an image.
+        """
+        settings, changes = self._settings, {}
+        if settings["score_threshold"] is None:
+            lowest = min(self.evaluation_thresholds[0], self.score_threshold)
+            changes["score_threshold"] = round(math.sqrt(lowest * self.score_threshold), 6)
+        if settings["size"] == "auto" and not settings["min_face"] and not settings["max_pixels"]:
+            plain = self.replace(scales=(1,)).plan(32, 32)
+            changes["min_face"] = plain.smallest_face * _finest_scale(plain)
+        return self.replace(**changes)
+
+    def on_one_thread(self) -> Detector:
+        """A twin that gives each image one core, for callers with threads of their own."""
+        twin = Detector.__new__(Detector)
+        vars(twin).update(vars(self), threads=1, _pipelines=self._batch_pipelines)
+        return twin
+
     def __getstate__(self) -> tuple[backends.Runtime, dict[str, Any]]:
         return self._runtime, self._settings
 
@@ -158,10 +180,35 @@ class Detector:
                 the turned and mirrored image.
             bit_depth: How many bits of a uint16 image are used, if not all.
         """
+        if isinstance(image, (str, bytes, os.PathLike)) and self._settings["size"] != "published":
+            check_choice("pixel_format", pixel_format, PIXEL_FORMATS)
+            return self._detect_file(image, rotation, mirror, bit_depth)
         frame = to_frame(image, pixel_format, bit_depth)
         return Detections(
             *self._pipelines.call(_core.Detector.detect, frame, rotation, mirror, None)
         )
+
+    def _detect_file(
+        self,
+        file: str | bytes | os.PathLike[str],
+        rotation: int,
+        mirror: bool,
+        bit_depth: int | None,
+    ) -> Detections:
+        from edgesight.media.images import read_reduced
+
+        order = -1 if rotation in (90, 270) else 1
+        samples, size = read_reduced(file, lambda size: _finest_scale(self.plan(*size[::order])))
+        frame = to_frame(samples, "rgb", bit_depth)
+        detect = _core.Detector.detect_reduced
+        return Detections(*self._pipelines.call(detect, frame, rotation, mirror, *size[::order]))
+
+    def detect_near(
+        self, image: ImageLike, boxes: Sequence[Sequence[float]], pixel_format: str = "bgr"
+    ) -> Detections:
+        """Look only around these boxes, or at the whole image where that is less work."""
+        frame = to_frame(image, pixel_format)
+        return Detections(*self._pipelines.call(_core.Detector.detect_near, frame, boxes))
 
     def detect_batch(
         self,
@@ -175,13 +222,8 @@ class Detector:
         one_array = getattr(images, "shape", ())[2:] in ((3,), (4,))
         if one_array or isinstance(images, (str, bytes, os.PathLike)):
             raise ImageError("detect_batch takes a list of images; for one image, use detect")
-
-        def detect_one(image: ImageLike) -> Detections:
-            frame = to_frame(image, pixel_format, bit_depth)
-            found = self._batch_pipelines.call(_core.Detector.detect, frame, rotation, mirror, None)
-            return Detections(*found)
-
-        return list(map_in_order(detect_one, images, self.threads))
+        detect, options = self.on_one_thread().detect, (pixel_format, rotation, mirror, bit_depth)
+        return list(map_in_order(lambda image: detect(image, *options), images, self.threads))
 
     def detect_without(
         self, image: ImageLike, omissions: Iterable[Sequence[int]], pixel_format: str = "bgr"
@@ -206,6 +248,10 @@ class Detector:
         frame = to_frame(image, pixel_format)
         detect = partial(self._batch_pipelines.call, _core.Detector.detect, frame, 0, False)
         return measure(self._runtime.model, detect, runs)
+
+
+def _finest_scale(plan: Plan) -> float:
+    return max(each.content[i] / each.source[i] for each in plan.passes for i in (2, 3))
 
 
 def _scale_list(scales: Any) -> list[float]:

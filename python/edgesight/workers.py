@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -36,9 +36,9 @@ def usable_cores() -> int:
 
 
 def map_in_order(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
-    """`map` on several threads. It reads only a little ahead, so memory stays flat."""
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 4
+) -> Generator[Result]:
+    """`map` on several threads. It reads `ahead` items for each, so memory stays flat."""
     if threads == 1:
         yield from map(function, items)
         return
@@ -49,7 +49,7 @@ def map_in_order(
     try:
         for item in items:
             running.append(executor.submit(function, item))
-            if len(running) > 4 * threads:
+            if len(running) > ahead * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -2,90 +2,95 @@
 
 from __future__ import annotations
 
-import json
+import signal
+import sys
+import threading
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import click
 
-from edgesight.cli.common import detector_options, echo, json_option, with_progress
-from edgesight.cli.outputs import plan_outputs
-from edgesight.detections import Detections
+from edgesight.cli.common import detector_options, echo, json_option, parse_size
+from edgesight.cli.detect_jobs import Work
+from edgesight.cli.face_lines import FaceLines
+from edgesight.cli.outputs import Jobs
 from edgesight.detector import Detector
-from edgesight.errors import ImageError
-from edgesight.media.draw import draw_faces
-from edgesight.media.images import read_image, save_image
+from edgesight.errors import ArgumentError, DeviceError
+from edgesight.media.preview import Preview
+from edgesight.media.sources import names_live_source
 from edgesight.tables import printable
-from edgesight.workers import map_in_order
-
-_HEADER = "face  confidence      x1      y1      x2      y2  source"
 
 
 @click.command()
-@click.argument("inputs", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("inputs", nargs=-1, required=True, type=click.Path(readable=False))
 @json_option
 @click.option(
     "--output",
     "-o",
     type=click.Path(),
-    help="Save annotated images: to this file for one image, else into this folder.",
+    help="Save marked or blurred copies: to this file for one input, else into this folder.",
 )
+@click.option("--blur", is_flag=True, help="Blur all that may be a head, instead of marking faces.")
+@click.option("--crops", type=click.Path(path_type=Path), help="Save each face into this folder.")
+@click.option("--align", is_flag=True, help="Align the crops by their landmarks, at 112x112.")
+@click.option("--show/--no-show", default=None, help="A preview. Default: for cameras.")
+@click.option(
+    "--scan-every",
+    type=float,
+    default=0,
+    metavar="SECONDS",
+    help="Scan whole frames this often, and only around known faces in between. Try 0.4.",
+)
+@click.option("--max-frames", type=click.IntRange(min=1), help="Stop each video after so many.")
+@click.option("--camera-size", type=parse_size, metavar="WxH", help="The size to ask of a camera.")
 @detector_options(size="auto")
-def detect(inputs: tuple[Path, ...], as_json: bool, output: str | None, **options: Any) -> None:
-    """Find the faces in image files and folders."""
-    jobs = plan_outputs(inputs, output)
-    # Many images keep the cores busier side by side than one after another.
-    side_by_side = max(options["threads"], 1) if len(jobs) > 1 else 1
-    detector = Detector(**options | {"threads": options["threads"] // side_by_side})
+def detect(
+    inputs: tuple[str, ...],
+    as_json: bool,
+    output: str | None,
+    blur: bool,
+    crops: Path | None,
+    align: bool,
+    show: bool | None,
+    max_frames: int | None,
+    **options: Any,
+) -> None:
+    """Find the faces in images, folders of images, videos or a camera.
 
-    def process(job: tuple[Path, Path | None]) -> Detections | ImageError:
-        source, target = job
-        try:
-            if target is None:
-                return detector.detect(source)
-            image = read_image(source)
-            faces = detector.detect(image, "rgb")
-            save_image(draw_faces(image, faces), target)
-        except ImageError as error:
-            return error if str(source) in str(error) else ImageError(f"{source}: {error}")
-        return faces
-
-    failures, header = 0, "" if as_json else _HEADER + "\n"
-    results = with_progress(map_in_order(process, jobs, side_by_side), len(jobs), "image")
-    for (source, _), result in zip(jobs, results, strict=True):
-        if isinstance(result, ImageError):
+    A camera is its number, /dev/videoN, picamera, or an RTSP or HTTP address.
+    """
+    if blur and crops:
+        raise ArgumentError("--crops would save the faces that --blur hides")
+    if blur and output is None and not show:
+        raise ArgumentError("--blur needs --output or --show; inputs are never changed")
+    if align and not crops:
+        raise ArgumentError("--align needs --crops")
+    stream_options = {name: options.pop(name) for name in ("scan_every", "camera_size")}
+    jobs, detector = Jobs(inputs, output, crops), Detector(**options)
+    failures = 0
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # a service is stopped this way
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        if preview := _preview(show, names_live_source(inputs[0]) and sys.stdout.isatty()):
+            stack.enter_context(closing(preview))
+        lines = FaceLines(as_json, detector.classes)
+        work = Work(jobs, detector, lines, preview, blur, align, max_frames, stream_options)
+        for failure in work.failures():
             failures += 1
-            echo(f"Error: {printable(result)}", err=True)
-        else:
-            echo(header + (_json_line if as_json else _rows)(source, result, detector.classes))
-            header = ""
+            echo(f"Error: {printable(failure)}", err=True)
     if failures:
-        if len(jobs) > 1:
-            echo(f"{failures} of {len(jobs)} images failed", err=True)
+        if jobs.count > 1:
+            kind = "inputs" if jobs.has_video else "images"
+            echo(f"{failures} of {jobs.count} {kind} failed", err=True)
         raise SystemExit(1)
 
 
-def _json_line(source: Path, faces: Detections, classes: tuple[str, ...]) -> str:
-    listed = []
-    for face in faces:
-        fields = {"box": _rounded(face.xyxy), "confidence": round(face.confidence, 4)}
-        if face.landmarks is not None:
-            fields["landmarks"] = _rounded(face.landmarks)
-        if len(classes) > 1:
-            fields["class"] = classes[face.class_id]
-        listed.append(fields)
-    return json.dumps({"source": str(source), "faces": listed})
-
-
-def _rounded(values: Any) -> Any:
-    return values.astype(float).round(2).tolist()
-
-
-def _rows(source: Path, faces: Detections, classes: tuple[str, ...]) -> str:
-    rows = [
-        f"{number:4}  {face.confidence:10.3f}"
-        + "".join(f"{corner:8.0f}" for corner in face.xyxy)
-        + printable(f"  {source}" + (f" ({classes[face.class_id]})" if len(classes) > 1 else ""))
-        for number, face in enumerate(faces, 1)
-    ]
-    return "\n".join(rows) or f"{'none':50}{printable(source)}"
+def _preview(asked: bool | None, welcome: bool) -> Preview | None:
+    try:
+        return Preview() if asked or (asked is None and welcome) else None
+    except DeviceError:
+        if asked:
+            raise
+        return None

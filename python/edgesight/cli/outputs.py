@@ -1,46 +1,112 @@
-"""Pairs each input with the place for its annotated copy, before anything is written."""
+"""Pairs each input with the places for its results, which are checked before any is written."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import time
+from array import array
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from edgesight.errors import ArgumentError
+from edgesight.media.gif import is_animated_gif
 from edgesight.media.images import IMAGE_SUFFIXES, find_images
+from edgesight.media.recording import WRITABLE_SUFFIXES
+from edgesight.media.sources import VIDEO_SUFFIXES, names_live_source
 
 
-def plan_outputs(inputs: Sequence[Path], output: str | None) -> list[tuple[Path, Path | None]]:
-    found = list(find_images(inputs))
-    if not found:
-        raise ArgumentError(f"there are no images in {', '.join(map(str, inputs))}")
-    if output is None:
-        return [(path, None) for path in found]
+class Job(NamedTuple):
+    source: Path | str  # text names a camera or an address
+    is_video: bool
+    target: Path | None
+    crops: Path | None  # how the names of its crops begin
 
-    place = Path(output)
-    if place.suffix.lower() in IMAGE_SUFFIXES and not place.is_dir():
-        if len(found) > 1:
-            raise ArgumentError(f"{len(found)} images need a folder as --output, not {output}")
-        pairs = [(found[0], place)]
-    else:
+
+class Jobs:
+    """Folders are walked once to check them and once to work, so that no list of them is kept."""
+
+    def __init__(self, inputs: Sequence[str], output: str | None, crops: Path | None) -> None:
+        self._live = [text for text in inputs if names_live_source(text)]
+        self._paths = [Path(text) for text in inputs if not self._live]
+        if self._live and len(inputs) > 1:
+            raise ArgumentError("a camera or an address must be the only input")
+        self._output, self._crops = None if output is None else Path(output), crops
+        self._to_file = bool(
+            self._output
+            and self._output.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
+            and not self._output.is_dir()
+        )
         # Folders keep their structure, below what the inputs have in common.
-        roots = [os.path.abspath(x if x.is_dir() else x.parent) for x in inputs]  # noqa: PTH100
-        common = os.path.commonpath(roots)
-        pairs = [(path, place / os.path.relpath(path, common)) for path in found]
-        inside = place.resolve()
-        if any(x.is_dir() and x.resolve() in inside.parents for x in inputs):
-            raise ArgumentError(f"{output} lies inside an input folder; choose one outside it")
+        roots = [os.path.abspath(x if x.is_dir() else x.parent) for x in self._paths]  # noqa: PTH100
+        self._common = os.path.commonpath(roots) if roots and (self._output or crops) else ""
+        self._folders = {x.resolve() for x in self._paths if x.is_dir()}
 
-    sources = {_identity(source) for source, _ in pairs} - {None}
-    for _, target in pairs:
-        if _identity(target) in sources:
-            raise ArgumentError(f"{target} is an input, and would be overwritten")
-    return list(pairs)
+        self.count, self.has_video, identities = 0, False, array("q")
+        for job in self:
+            self.count, self.has_video = self.count + 1, self.has_video or job.is_video
+            if self._common and (identity := _identity(Path(job.source))) is not None:
+                identities.append(identity)
+        self._identities = np.sort(identities)
+        if not self.count:
+            raise ArgumentError(f"there are no images in {', '.join(map(str, self._paths))}")
+        if self._to_file and self.count > 1:
+            raise ArgumentError(f"{self.count} inputs need a folder as --output, not {output}")
+        if self._output or crops:
+            self._check_places()
+
+    def __iter__(self) -> Iterator[Job]:
+        for text in self._live:
+            yield self._job(text, True, time.strftime("live-%Y%m%d-%H%M%S"))
+        for named in self._paths:
+            is_video = named.suffix.lower() in VIDEO_SUFFIXES and not named.is_dir()
+            is_video |= self._may_be_video() and is_animated_gif(named)
+            for path in find_images([named]):
+                name = os.path.relpath(path, self._common) if self._common else ""
+                yield self._job(path, is_video, name)
+
+    def _may_be_video(self) -> bool:
+        return not (self._to_file and str(self._output).lower().endswith(_STILL_SUFFIXES))
+
+    def _job(self, source: Path | str, is_video: bool, name: str) -> Job:
+        target = self._output
+        if target and not self._to_file:
+            unwritable = is_video and not name.lower().endswith(WRITABLE_SUFFIXES)
+            target /= name + ".mp4" * unwritable
+        return Job(source, is_video, target, self._crops and self._crops / name)
+
+    def _check_places(self) -> None:
+        checked: set[Path] = set()
+        for job in self:
+            if job.target and self._to_file:
+                suffixes = WRITABLE_SUFFIXES if job.is_video else sorted(IMAGE_SUFFIXES)
+                if job.target.suffix.lower() not in suffixes:
+                    kind = "a video" if job.is_video else "an image"
+                    raise ArgumentError(f"{kind} is saved as one of {', '.join(suffixes)}")
+            if job.target:
+                self.protect(job.target)
+            folders = {x.parent for x in (None if self._to_file else job.target, job.crops) if x}
+            for folder in folders - checked:
+                if self._folders.intersection((folder.resolve() / "file").parents):
+                    raise ArgumentError(f"{folder} lies inside an input folder; choose another")
+            checked = folders
+
+    def protect(self, target: Path) -> None:
+        if (identity := _identity(target)) is not None:
+            at = np.searchsorted(self._identities, identity)
+            if identity in self._identities[at : at + 1]:
+                raise ArgumentError(f"{target} is an input, and would be overwritten")
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+_STILL_SUFFIXES = tuple(IMAGE_SUFFIXES - {".gif"})
+
+
+def _identity(path: Path) -> int | None:
+    """The same for each name of one file."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_dev, status.st_ino
+    return hash((status.st_dev, status.st_ino))

@@ -1,1 +1,1 @@
-"""Image files, and drawing on images."""
+"""Images, video and cameras, and what is done with the faces in them."""

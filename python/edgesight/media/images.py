@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import io
+import math
 import os
+import struct
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from edgesight import _core
 from edgesight.errors import ImageError
 from edgesight.files import replacing
+from edgesight.frames import to_frame
 
 # Formats that Pillow lacks are listed too, so that such a photo is reported, not passed over.
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"}
@@ -46,31 +49,64 @@ def _without_pillows_limit() -> Iterator[int | None]:
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def read_samples(source: Source) -> NDArray[Any]:
-    """The upright image: gray of 8 or 16 bits, or RGB with a fourth channel to ignore."""
-    name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the image"
+@contextmanager
+def naming_faults(name: str) -> Iterator[None]:
+    """Turns what Pillow raises for a bad file into an error that names the file."""
     try:
-        with ExitStack() as stack:
-            if isinstance(source, Image.Image):
-                return _samples(source)
-            file = source if isinstance(source, (str, os.PathLike)) else io.BytesIO(source)
-            with _without_pillows_limit() as limit:
-                image = stack.enter_context(Image.open(file))
-            huge = image.width * image.height > (limit or np.inf)
-            with _without_pillows_limit() if huge else nullcontext():
-                return _samples(image)
+        yield
     except UnidentifiedImageError as error:
         raise ImageError(f"{name}: not an image, or in a format that Pillow lacks") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise ImageError(f"{name}: past the limit of 200 megapixels; shrink or split it") from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error) as error:
         raise ImageError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
+@contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the image"
+    with naming_faults(name), ExitStack() as stack:
+        if isinstance(source, Image.Image):
+            image = source
+        else:
+            file = source if isinstance(source, (str, os.PathLike)) else io.BytesIO(source)
+            with _without_pillows_limit() as limit:
+                image = stack.enter_context(Image.open(file))
+            if image.width * image.height > (limit or np.inf):
+                stack.enter_context(_without_pillows_limit())
+        _core.check_image_size(*image.size)
+        yield image
+
+
+def read_samples(source: Source) -> NDArray[Any]:
+    """The upright image: gray of 8 or 16 bits, or RGB with a fourth channel to ignore."""
+    with _opened(source) as image:
+        return _samples(image)
+
+
+def read_reduced(
+    source: Source, scale_wanted: Callable[[tuple[int, int]], float]
+) -> tuple[NDArray[Any], tuple[int, int]]:
+    """Like `read_samples`, with the upright width and height of the original.
+
+    A JPEG is decoded at a half, a quarter or an eighth of that size, if `scale_wanted` allows.
+    """
+    with _opened(source) as image:
+        if image.format not in ("JPEG", "MPO"):
+            samples = _samples(image)
+            return samples, (samples.shape[1], samples.shape[0])
+        width, height = image.size
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        size = (height, width) if turned else (width, height)
+        if (scale := scale_wanted(size)) <= 0.5:
+            image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
+        return _samples(image), size
+
+
 def _samples(image: Image.Image) -> NDArray[Any]:
-    _core.check_image_size(*image.size)
     image.load()
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+    # Pillow turns a TIFF as it loads it.
+    if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode == "F":
         raise ImageError("its pixels are floats of unknown range; save it with 8 or 16 bits")
@@ -95,7 +131,7 @@ def read_image(source: Source) -> NDArray[np.uint8]:
     samples = read_samples(source)
     if samples.dtype == np.uint16:
         samples = np.rint(samples / np.float32(257)).astype(np.uint8)
-    return np.dstack([samples if samples.ndim == 2 else samples[..., c] for c in range(3)])
+    return _core.to_bgr(to_frame(samples))  # which keeps the order of the channels
 
 
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:

@@ -1,0 +1,80 @@
+"""A folder of photos, against a loop of cv2.imread and FaceDetectorYN with the same model.
+
+Both have the same cores. OpenCV gets them in two ways: its own threads, and a loop on each.
+"""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import click
+import cv2
+import edgesight as es
+from edgesight.cli.common import parse_size
+from edgesight.media.images import find_images
+from edgesight.tables import format_table
+from edgesight.workers import map_in_order, usable_cores
+from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.weights import read_weights
+from timing import describe_machine
+
+
+def opencv_loop(model: str, paths: list[Path], loops: int, detector: es.Detector) -> int:
+    """Photos past the cap are shrunk as edgesight shrinks them, which is in OpenCV's favour."""
+    cv2.setNumThreads(usable_cores() // loops)
+    weights, own = str(read_weights(find_manifest(model))[0]), threading.local()
+
+    def count_faces(path: Path) -> int:
+        if not hasattr(own, "detector"):
+            limits = detector.score_threshold, detector.nms_threshold
+            own.detector = cv2.FaceDetectorYN.create(weights, "", (320, 320), *limits)
+        image = cv2.imread(str(path))
+        size = detector.plan(*image.shape[1::-1]).passes[0].content[2:]
+        if size != image.shape[1::-1]:
+            image = cv2.resize(image, size)
+        own.detector.setInputSize(size)
+        faces = own.detector.detect(image)[1]
+        return 0 if faces is None else len(faces)
+
+    return sum(map_in_order(count_faces, paths, loops))
+
+
+@click.command(help=__doc__)
+@click.argument("photos", type=click.Path(exists=True, path_type=Path))
+@click.option("--model", default="yunet-s", show_default=True)
+@click.option("--count", default=40, show_default=True, help="How many of the photos.")
+@click.option("--enlarge", type=parse_size, metavar="WxH", help="Save them at this size first.")
+def main(photos: Path, model: str, count: int, enlarge: tuple[int, int] | None) -> None:
+    paths, detector, cores = list(find_images([photos])), es.Detector(model), usable_cores()
+    paths = paths[:: max(len(paths) // count, 1)][:count]
+    contenders: dict[str, Callable[[], int]] = {
+        "edgesight": lambda: sum(len(faces) for _, faces in es.detect_files(paths, detector)),
+        "OpenCV, one loop": lambda: opencv_loop(model, paths, 1, detector),
+    }
+    if cores > 1:
+        contenders[f"OpenCV, {cores} loops"] = lambda: opencv_loop(model, paths, cores, detector)
+    times, faces = {name: [] for name in contenders}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, path in enumerate(paths if enlarge else ()):
+            paths[number] = Path(scratch, f"{number}.jpg")
+            cv2.imwrite(str(paths[number]), cv2.resize(cv2.imread(str(path)), enlarge))
+        for name, run in 3 * list(contenders.items()):
+            start = time.perf_counter()
+            faces[name] = run()
+            times[name].append(time.perf_counter() - start)
+    ours = median(times["edgesight"])
+    rows = [
+        [name, f"{len(paths) / median(taken):.1f}", f"{median(taken) / ours:.2f}x", faces[name]]
+        for name, taken in times.items()
+    ]
+    click.echo(f"{describe_machine()}; {cores} cores\n")
+    click.echo(format_table(["", "photos a second", "time", "faces"], rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,41 @@
+"""The faces in many image files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from edgesight.detections import Detections
+from edgesight.detector import Detector
+from edgesight.errors import ArgumentError, ImageError
+from edgesight.media.images import find_images
+from edgesight.workers import map_in_order, usable_cores
+
+
+def detect_files(
+    paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    detector: Detector | None = None,
+    threads: int | None = None,
+) -> Iterator[tuple[Path, Detections | ImageError]]:
+    """Each image in these files and folders, in order, with its faces or why it cannot be read.
+
+    Each of the threads, by default one for each core, decodes and searches an image of its own.
+    """
+    if threads is not None and not 1 <= threads <= 256:
+        raise ArgumentError(f"threads must be from 1 to 256, not {threads!r}")
+    detect = (detector or Detector()).on_one_thread().detect
+
+    def process(path: Path) -> tuple[Path, Detections | ImageError]:
+        try:
+            return path, detect(path)
+        except ImageError as error:
+            return path, named_error(error, path)
+
+    files = find_images([paths] if isinstance(paths, (str, os.PathLike)) else paths)
+    return map_in_order(process, files, threads or usable_cores())
+
+
+def named_error(error: ImageError, path: Path) -> ImageError:
+    """A fresh error, since a traceback would keep the image in memory."""
+    return ImageError(str(error) if str(path) in str(error) else f"{path}: {error}")
