@@ -14,6 +14,7 @@ from edgesight.bench.plan import Model
 from edgesight.export import converter, tflite
 from edgesight.zoo.folders import zoo_folder
 from support import ROOT, as_rows, assert_same_rows, need
+from test_accuracy import PLAIN
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +47,10 @@ def test_an_export_finds_the_originals_faces_at_any_size(name, export, weights, 
 
 
 def test_an_exported_yunet_is_as_accurate_as_on_onnxruntime(export, run, weights, data):
-    def scored(model, backend):
-        ran = run("eval", "wider", data / "wider", "--json", "-m", model, "--backend", backend)
-        return json.loads(ran.stdout)["ap"]
-
-    found = scored(export("yunet-s"), "litert")
-    assert found == pytest.approx(scored("yunet-s", "onnxruntime"), abs=0.005)
+    ran = run(
+        "eval", "wider", data / "wider", "--json", "-m", export("yunet-s"), "--backend=litert"
+    )
+    assert list(json.loads(ran.stdout)["ap"].values()) == pytest.approx(PLAIN["yunet-s"], abs=0.005)
 
 
 def test_a_fixed_size_is_letterboxed(export, weights, photo):

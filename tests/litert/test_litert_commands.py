@@ -12,6 +12,7 @@ from edgesight.bench import plan
 from edgesight.bench.results import read_result
 from edgesight.bench.sensors import Sensors
 from support import ROOT
+from test_accuracy import PLAIN
 
 FACE = ROOT / "tests/formats/export-v1-face.tflite"
 SLIM = "version-slim-320_without_postprocessing.tflite"
@@ -99,8 +100,5 @@ def test_a_published_file_can_be_carried_over(bare, weights, run):
 
 @pytest.mark.parametrize("name", ["ulfg-slim-320", "ulfg-rfb-320"])
 def test_published_files_are_as_accurate_as_on_onnxruntime(name, run, weights, data):
-    def scored(backend):
-        ran = run("eval", "wider", data / "wider", "--json", "-m", name, "--backend", backend)
-        return json.loads(ran.stdout)["ap"]
-
-    assert scored("litert") == pytest.approx(scored("onnxruntime"), abs=0.005)
+    ran = run("eval", "wider", data / "wider", "--json", "-m", name, "--backend=litert")
+    assert list(json.loads(ran.stdout)["ap"].values()) == pytest.approx(PLAIN[name], abs=0.005)
