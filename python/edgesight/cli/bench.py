@@ -23,7 +23,7 @@ from edgesight.bench.scenarios import SCENARIOS
 from edgesight.bench.scenes import SCENES, name_images, pick_images
 from edgesight.bench.sensors import Sensors
 from edgesight.bench.sweep import Effort, Sweep
-from edgesight.cli.common import device_option, echo, parse_size, with_progress
+from edgesight.cli.common import device_option, echo, parse_sides, with_progress
 from edgesight.cli.report_files import ReportFiles, file_options
 from edgesight.errors import ImageError, ModelError
 from edgesight.media.images import read_samples
@@ -33,8 +33,7 @@ DEFAULT_BUDGET = 45.0  # leaves a slow board time to start Python and to write t
 
 
 def _frame_size(text: str) -> tuple[int, int]:
-    if not text[:1].isdigit() or isinstance(size := parse_size(text), str):
-        raise ValueError(f"{text!r} is not WIDTHxHEIGHT")
+    size = parse_sides(text)
     if min(size) < 1 or max(size) > 8192:
         raise ValueError("each side must be from 1 to 8192")
     return size

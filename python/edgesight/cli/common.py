@@ -28,6 +28,12 @@ def parse_size(text: str | tuple[int, int]) -> str | tuple[int, int]:
     raise ValueError(f"{text!r} is not auto, published or WIDTHxHEIGHT")
 
 
+def parse_sides(text: str) -> tuple[int, int]:
+    if not text[:1].isdigit() or isinstance(size := parse_size(text), str):
+        raise ValueError(f"{text!r} is not WIDTHxHEIGHT")
+    return size
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 

@@ -7,19 +7,13 @@ from pathlib import Path
 import click
 
 from edgesight.backends import TFLITE_SUFFIX, is_packed, is_tflite
-from edgesight.cli.common import parse_size
+from edgesight.cli.common import parse_sides
 from edgesight.errors import ArgumentError, DeviceError
 from edgesight.files import write_whole
 from edgesight.tables import printable
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.tflite import tflite_form
 from edgesight.zoo.weights import local_path
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    if not text[:1].isdigit() or isinstance(size := parse_size(text), str):
-        raise ValueError(f"{text!r} is not WIDTHxHEIGHT")
-    return size
 
 
 @click.command()
@@ -32,7 +26,7 @@ def _parse_size(text: str) -> tuple[int, int]:
 )
 @click.option(
     "--size",
-    type=_parse_size,
+    type=parse_sides,
     metavar="WxH",
     help="Fix the network's input, as most delegates need. Default: any size.",
 )
