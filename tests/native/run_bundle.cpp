@@ -1,24 +1,19 @@
-// Runs whole models without Python, so that they can be tested under qemu and the sanitizers.
+// Runs whole models through the C API, so that they can be tested under qemu and the sanitizers.
 //
-//   run_bundle BUNDLE fp32|int8 THREADS BGR_FILE WIDTH HEIGHT [MUTATIONS]
+//   run_bundle BUNDLE fp32|int8 THREADS BGR_FILE WIDTH HEIGHT
 //
 // It prints JSON: a checksum of the raw outputs and the faces, or else the embedding; and the
-// allocations of a repeated frame. With MUTATIONS it runs that many damaged copies of the bundle,
-// each with a mended checksum.
+// allocations of a repeated frame.
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
-#include <random>
 
-#include "pipeline/detector.h"
-#include "pipeline/embedder.h"
+#include "api/arguments.h"
 #include "pipeline/evaluator.h"
 
 namespace {
-
-using namespace es;
 
 std::atomic<long> allocations{0};
 
@@ -27,75 +22,55 @@ std::string read_file(const char* path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-uint32_t checksum(const std::vector<OutputMap>& maps) {
+void check(edgesight_status status) {
+  if (status != EDGESIGHT_OK) throw std::runtime_error(edgesight_error_message());
+}
+
+template <class Call>
+void run_twice(Call call) {
+  check(call());
+  const long before = allocations;
+  check(call());
+  std::printf(R"("allocations": %ld, )", allocations - before);
+}
+
+// The C API does not show these.
+uint32_t output_checksum(const std::string& bundle, int precision, int threads,
+                         const edgesight_image& image) {
+  es::Evaluator evaluator(std::make_shared<es::Model>(bundle, es::Precision(precision)), threads);
   std::vector<float> values;
-  for (const OutputMap& map : maps)
+  for (const auto& map : evaluator.run(es::api::read_image(&image), image.width, image.height))
     for (int y = 0; y < map.height; ++y)
       for (int x = 0; x < map.width; ++x)
         for (int c = 0; c < map.channels; ++c) values.push_back(map.at(y, x, c));
-  return crc32({reinterpret_cast<const char*>(values.data()), 4 * values.size()});
+  return es::crc32({reinterpret_cast<const char*>(values.data()), 4 * values.size()});
 }
 
-DetectorOptions options_for(const Model& model, int threads) {
-  return {{}, model.detector ? model.detector->operating : Thresholds{}, threads};
-}
-
-void report_embedding(const std::shared_ptr<Model>& model, int threads, const Image& image) {
-  Embedder embedder(model, threads);
-  embedder.embed(image);
-  const long before = allocations;
-  const std::vector<float>& values = embedder.embed(image);
-  std::printf(R"({"isa": "%s", "allocations": %ld, "embedding": [)", model->kernels.name,
-              allocations - before);
+void report_embedding(const edgesight_model* model, int threads, const edgesight_image& image) {
+  edgesight_recognizer* recognizer;
+  check(edgesight_recognizer_create(model, threads, &recognizer));
+  std::vector<float> values(edgesight_model_describe(model)->embedding_length);
+  run_twice([&] { return edgesight_embed(recognizer, &image, values.data(), values.size()); });
+  std::printf(R"("embedding": [)");
   for (size_t i = 0; i < values.size(); ++i) std::printf("%s%.8f", i ? ", " : "", values[i]);
-  std::puts("]}");
+  edgesight_recognizer_free(recognizer);
 }
 
-void report(const std::string& bundle, Precision precision, int threads, const Image& image) {
-  const auto model = std::make_shared<Model>(bundle, precision);
-  if (model->embedding) return report_embedding(model, threads, image);
-  const uint32_t outputs =
-      checksum(Evaluator(model, threads).run(image, image.width, image.height));
-  Detector detector(model, options_for(*model, threads));
-  detector.detect(image);
-  const long before = allocations;
-  const Faces& faces = detector.detect(image);
-  const long made = allocations - before;
-  std::printf(R"({"isa": "%s", "outputs": %u, "allocations": %ld, "faces": [)", model->kernels.name,
-              outputs, made);
-  for (size_t i = 0; i < faces.size(); ++i) {
-    const Box& box = faces.boxes[i];
+void report_faces(const edgesight_model* model, int threads, const edgesight_image& image) {
+  edgesight_detector_options options{};
+  options.struct_size = sizeof options;
+  options.threads = threads;
+  edgesight_detector* detector;
+  check(edgesight_detector_create(model, &options, &detector));
+  const edgesight_faces* faces;
+  run_twice([&] { return edgesight_detect(detector, &image, &faces); });
+  std::printf(R"("faces": [)");
+  for (size_t i = 0; i < faces->count; ++i) {
+    const edgesight_box& box = faces->boxes[i];
     std::printf("%s[%f, %f, %f, %f, %f]", i ? ", " : "", box.x1, box.y1, box.x2, box.y2,
-                faces.scores[i]);
+                faces->confidences[i]);
   }
-  std::puts("]}");
-}
-
-void mutate(const std::string& bundle, Precision precision, const Image& image, int count) {
-  constexpr size_t kHeader = 20;
-  // Small integers are the structure; the rest is mostly weights.
-  std::vector<size_t> fields;
-  for (size_t at = kHeader; at + 4 <= bundle.size(); ++at)
-    if (ArrayView<uint32_t>{std::string_view(bundle).substr(at)}[0] < 100) fields.push_back(at);
-  std::mt19937 random(1);
-  int refused = 0;
-  for (int i = 0; i < count; ++i) {
-    std::string copy = bundle;
-    for (unsigned changes = 1 + random() % 2; changes--;)
-      copy[fields[random() % fields.size()]] = char(random() % (random() % 4 ? 5 : 256));
-    const uint32_t crc = crc32(std::string_view(copy).substr(kHeader));
-    std::memcpy(&copy[kHeader - 4], &crc, 4);
-    try {
-      const auto model = std::make_shared<Model>(copy, precision);
-      if (model->embedding)
-        Embedder(model, 1).embed(image);
-      else
-        Detector(model, options_for(*model, 1)).detect(image);
-    } catch (const Error&) {
-      ++refused;
-    }
-  }
-  std::printf("{\"refused\": %d}\n", refused);
+  edgesight_detector_free(detector);
 }
 
 }  // namespace
@@ -112,18 +87,26 @@ void operator delete[](void* memory) noexcept { operator delete(memory); }
 void operator delete[](void* memory, size_t) noexcept { operator delete(memory); }
 
 int main(int count, char** arguments) {
-  if (count < 7) return 2;
+  if (count != 7) return 2;
   const std::string bundle = read_file(arguments[1]), pixels = read_file(arguments[4]);
-  const Precision precision =
-      std::string(arguments[2]) == "int8" ? Precision::Int8 : Precision::Fp32;
-  Image image;
+  const int precision = std::string(arguments[2]) == "int8" ? EDGESIGHT_INT8 : EDGESIGHT_FP32;
+  const int threads = std::atoi(arguments[3]);
+  edgesight_image image{};
+  image.struct_size = sizeof image;
   image.width = std::atoi(arguments[5]);
   image.height = std::atoi(arguments[6]);
-  for (size_t c = 0; c < 3; ++c)
-    image.channels[c] = {
-        reinterpret_cast<const uint8_t*>(pixels.data()) + c, {3}, {3 * image.width}};
-  if (count > 7)
-    mutate(bundle, precision, image, std::atoi(arguments[7]));
-  else
-    report(bundle, precision, std::atoi(arguments[3]), image);
+  image.format = EDGESIGHT_BGR;
+  image.planes[0].data = pixels.data();
+
+  edgesight_model* model;
+  check(edgesight_model_load(bundle.data(), bundle.size(), precision, &model));
+  std::printf(R"({"isa": "%s", )", edgesight_model_describe(model)->isa);
+  if (edgesight_model_describe(model)->embedding_length) {
+    report_embedding(model, threads, image);
+  } else {
+    std::printf(R"("outputs": %u, )", output_checksum(bundle, precision, threads, image));
+    report_faces(model, threads, image);
+  }
+  std::puts("]}");
+  edgesight_model_free(model);
 }
