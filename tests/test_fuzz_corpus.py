@@ -1,8 +1,8 @@
 """Replays the fuzzer's corpus under the sanitizers and on the other CPUs."""
 
 import pytest
+from native_builds import TARGETS, run_on
 from support import ROOT
-from test_native_builds import TARGETS, run_on
 
 CORPUS = sorted((ROOT / "tests/fuzz/corpus").iterdir())
 REFUSALS = {
