@@ -85,7 +85,7 @@ def train_ear(
     if recipe.softens:
         soften_last_stage(network, full_network(start, recipe))
     if recipe.whitens:
-        whiten_head(network, training, recipe.seed, device)
+        whiten_head(network, training, device)
     curve = validate(network, validation, device, "after training")
     manifest = output / "ear.toml"
     calibration = [training.crops[n].path for n in training.sample(CALIBRATION_CROPS)]

@@ -21,4 +21,4 @@ def soften_last_stage(network: EdgeEar, start: EdgeEar) -> None:
     pull_back(network.stage(-1), start.stage(-1))
     for layer in network.stage(-1).modules():
         if isinstance(layer, Mlp):
-            layer.scale *= LAST_MLP_SHARE
+            layer.scale.mul_(LAST_MLP_SHARE)

@@ -4,7 +4,6 @@ A classifier's head keeps mostly what parts the training people. This one keeps 
 and shrinks those in which one person's images vary.
 """
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -45,9 +44,8 @@ def whiten(layer: nn.Linear, features: Tensor, people: Tensor) -> None:
     layer.bias.copy_(-weight @ features.mean(0))
 
 
-def whiten_head(network: EdgeEar, people: People, seed: int, device: torch.device) -> None:
-    """Augmented views count as variation too, so the head also shrinks what they change."""
-    chosen, random = people.sample(VIEWS), np.random.default_rng(seed)
-    views = [people.crops[n].varied(INPUT_SIDE, random, harsh=True) for n in chosen]
+def whiten_head(network: EdgeEar, people: People, device: torch.device) -> None:
+    chosen = people.sample(VIEWS)
+    views = [people.crops[n].plain(INPUT_SIDE) for n in chosen]
     features = embed(before_last_layer(network), views, device)
     whiten(last_layer(network), features, torch.as_tensor(people.labels[chosen]))
