@@ -41,7 +41,7 @@ eval_score = 0.03
 eval_nms = 0.4
 
 [faces]
-smallest = 16
+smallest = 18
 largest = 240
 """
 
