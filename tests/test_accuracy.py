@@ -55,5 +55,9 @@ def test_default_sizing_loses_next_to_nothing(name, score):
 
 @pytest.mark.parametrize("name", ZOO)
 def test_int8_stays_close(name, score):
-    """So few images are noisy; docs/performance.md has the whole set."""
+    """So few images are noisy; the docs have the whole set."""
     assert (score(name, "published") - score(name, "published", "int8")).max() <= 0.01
+
+
+def test_nano_scores_what_its_card_says(score):
+    np.testing.assert_allclose(score("nano", "auto", "int8"), (0.815, 0.801, 0.710), atol=0.003)
