@@ -25,7 +25,7 @@ def album(tmp_path, photo, weights):
 
 
 def test_detect_prints_json_lines(run, album):
-    result = run("detect", "album", "--json")
+    result = run("detect", "album", "--json", "--model", "yunet-s")
     first, second = map(json.loads, result.stdout.splitlines())
     assert (result.exit_code, second) == (0, {"source": "album/trip/a.png", "faces": []})
     (face,) = first["faces"]
@@ -52,7 +52,7 @@ def test_bad_files_are_named_and_the_rest_are_done(run, album):
 
 def test_annotated_images_keep_the_folders_structure(run, album, tmp_path):
     assert run("detect", "album", "-o", "marked").exit_code == 0
-    assert run("detect", "album/a.jpg", "-o", "one.png").exit_code == 0
+    assert run("detect", "album/a.jpg", "-o", "one.png", "--model", "yunet-s").exit_code == 0
     saved = sorted(str(x.relative_to(tmp_path)) for x in tmp_path.glob("marked/**/*.*"))
     assert saved == ["marked/a.jpg", "marked/trip/a.png"]
     changed = np.argwhere(

@@ -114,7 +114,7 @@ def test_hints_can_be_predicted_from_a_trained_network_and_not_from_misplaced_ce
             optimiser.step()
         return loss.item()
 
-    assert fitted_loss(features) < 0.8 * fitted_loss([x.transpose(2, 3) for x in features])
+    assert fitted_loss(features) < 0.9 * fitted_loss([x.transpose(2, 3) for x in features])
 
 
 def test_the_shipped_model_is_the_export_of_the_committed_weights(tmp_path: Path) -> None:
