@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from collections import deque
-from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 from weakref import WeakSet
@@ -24,17 +24,18 @@ def runtime_package() -> str:
     return "tflite_runtime" if older else "ai_edge_litert"
 
 
+def _release(package: str) -> tuple[int, ...]:
+    return tuple(map(int, import_module(package).__version__.split(".")[:2]))
+
+
 def import_litert() -> Any:
     package = runtime_package()
     runtime = import_optional(f"{package}.interpreter", "litert")
-    if package == "tflite_runtime":
-        try:
-            with suppress(ValueError):
-                runtime.Interpreter(model_content=b"no model")
-        except SystemError as error:  # it looks for numpy no sooner than this
-            raise DeviceError(
-                "tflite_runtime was built for numpy 1; install that, or edgesight's [litert] extra"
-            ) from error
+    # Before 2.18 it imports beside numpy 2, and then fails obscurely at the first model.
+    if package == "tflite_runtime" and _release("numpy") >= (2,) and _release(package) < (2, 18):
+        raise DeviceError(
+            "tflite_runtime was built for numpy 1; install that, or edgesight's [litert] extra"
+        )
     return runtime
 
 
