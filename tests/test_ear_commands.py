@@ -9,6 +9,7 @@ import edgesight as es
 import numpy as np
 import onnx
 import pytest
+import toy_ears
 import toy_models as toys
 from click.testing import CliRunner
 from edgesight.cli import main
@@ -17,18 +18,8 @@ from PIL import Image
 from support import ROOT
 
 MODEL = ("--model", "blocks.toml")
-MANIFEST = """
-[weights]
-file = "{name}.onnx"
-[input]
-channels = "rgb"
-mean = 127.5
-std = 127.5
-size = [32, 32]
-[embedding]
-output = "embedding"
-false_match_curve = [[0.1, 0.3], [0.01, 0.5], [0.001, 0.6]]
-"""
+MANIFEST = toy_ears.MANIFEST.replace("[embedding]", "size = [32, 32]\n[embedding]")
+CURVE = [[0.1, 0.3], [0.01, 0.5], [0.001, 0.6]]
 
 
 def run(*arguments, status=0, command=main):
@@ -43,7 +34,7 @@ def save_model(name, seed):
     maps = graph.conv(maps, 256, (8, 8), pads=[0] * 4)
     graph.op("Flatten", maps, name="embedding")
     onnx.save(graph.model("embedding", size=(32, 32)), f"{name}.onnx")
-    Path(f"{name}.toml").write_text(MANIFEST.format(name=name))
+    Path(f"{name}.toml").write_text(MANIFEST.format(name=name, curve=CURVE))
 
 
 @pytest.fixture(autouse=True)
