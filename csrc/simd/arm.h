@@ -31,4 +31,26 @@ ES_INLINE void store_bytes(uint8_t* to, I16 shorts, uint8_t flip) {
   vst1_u8(to, vqmovun_s16(int16x8_t(shorts)) ^ vdup_n_u8(flip));
 }
 
+// What the convolution steps share: a run's words are held in one vector.
+template <class Vector>
+struct VectorSource {
+  using Source = Vector;
+
+  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
+};
+
+// A step multiplies by one lane of that vector, and adds straight to the sums.
+template <class SumVector, class Vector>
+struct LaneDot : VectorSource<Vector> {
+  using Sum = SumVector;
+  using Partial = SumVector;
+
+  template <int Run>
+  static ES_INLINE Vector operand(Vector run, int) {
+    return run;
+  }
+  static ES_INLINE Partial begin(Sum sum) { return sum; }
+  static ES_INLINE Sum end(Sum, Partial partial) { return partial; }
+};
+
 }  // namespace es::ES_ISA

@@ -26,18 +26,9 @@ ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
 
 // The Cortex-A53 runs in order and cannot load while it multiplies, so these tiles fill the
 // registers. Their steps are assembly because compilers reorder intrinsics, and then spill.
-struct FloatDot {
+struct FloatDot : LaneDot<F32, F32> {
   static constexpr int kPixels = 4, kBlocks = 1;
-  using Sum = F32;
-  using Partial = F32;
-  using Source = float32x4_t;
 
-  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
-  template <int Run>
-  static ES_INLINE Source operand(Source run, int) {
-    return run;
-  }
-  static ES_INLINE Partial begin(Sum sum) { return sum; }
   static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
 #define ES_LANE(i) \
   if (index == i)  \
@@ -49,7 +40,6 @@ struct FloatDot {
 #undef ES_LANE
     return partial;
   }
-  static ES_INLINE Sum end(Sum, Partial partial) { return partial; }
 };
 
 using LongFloatDot = FloatDot;
@@ -58,27 +48,18 @@ using LongFloatDot = FloatDot;
 
 constexpr WeightOrder kWeightOrder = WeightOrder::Plain;
 
-struct ByteDot {
+struct ByteDot : LaneDot<I32, I8> {
   static constexpr int kPixels = 4, kBlocks = 1;
   static constexpr int kLongestRun = 0;
-  using Sum = I32;
-  using Partial = int32x4_t;
-  using Source = int8x16_t;
 
-  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
-  template <int Run>
-  static ES_INLINE Source operand(Source run, int) {
-    return run;
-  }
-  static ES_INLINE Partial begin(Sum sum) { return Partial(sum); }
   static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
-    const int8x16_t w = int8x16_t(weights);
-    if (index == 0) return vdotq_laneq_s32(partial, w, run, 0);
-    if (index == 1) return vdotq_laneq_s32(partial, w, run, 1);
-    if (index == 2) return vdotq_laneq_s32(partial, w, run, 2);
-    return vdotq_laneq_s32(partial, w, run, 3);
+    const int8x16_t w = int8x16_t(weights), x = int8x16_t(run);
+    const int32x4_t sum = int32x4_t(partial);
+    if (index == 0) return Sum(vdotq_laneq_s32(sum, w, x, 0));
+    if (index == 1) return Sum(vdotq_laneq_s32(sum, w, x, 1));
+    if (index == 2) return Sum(vdotq_laneq_s32(sum, w, x, 2));
+    return Sum(vdotq_laneq_s32(sum, w, x, 3));
   }
-  static ES_INLINE Sum end(Sum, Partial partial) { return Sum(partial); }
 };
 
 #else
@@ -87,14 +68,12 @@ constexpr WeightOrder kWeightOrder = WeightOrder::ByPairs;
 
 // Sums a whole run in 16 bits before widening: one lane has its even bytes, the next its odd ones.
 // Four words are never broadcast. Three swaps bring each pair of bytes past each of four channels.
-struct ByteDot {
+struct ByteDot : VectorSource<int8x16_t> {
   static constexpr int kPixels = 3, kBlocks = 1;
   static constexpr int kLongestRun = 8;
   using Sum = I32;
   using Partial = int16x8_t;
-  using Source = int8x16_t;
 
-  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
   template <int Run>
   static ES_INLINE Source operand(Source& run, int index) {
     if constexpr (Run < 4) {

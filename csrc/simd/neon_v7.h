@@ -40,18 +40,9 @@ ES_INLINE U8 shuffle(U8 bytes, U8 indices) {
 
 // The steps are assembly because GCC copies each half of a vector that an intrinsic names. %q is a
 // whole register, %e its low half and %f its high one; a scalar must be in the first eight.
-struct FloatDot {
+struct FloatDot : LaneDot<F32, F32> {
   static constexpr int kPixels = 2, kBlocks = 1;
-  using Sum = F32;
-  using Partial = F32;
-  using Source = F32;
 
-  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
-  template <int Run>
-  static ES_INLINE Source operand(Source run, int) {
-    return run;
-  }
-  static ES_INLINE Partial begin(Sum sum) { return sum; }
   static ES_INLINE Partial step(Partial partial, Source run, int index, Sum weights) {
 #define ES_LANE(i, scalar) \
   if (index == i)          \
@@ -63,21 +54,18 @@ struct FloatDot {
 #undef ES_LANE
     return partial;
   }
-  static ES_INLINE Sum end(Sum, Partial partial) { return partial; }
 };
 
 using LongFloatDot = FloatDot;
 
 // The method of neon.h: a run is summed in 16 bits, and swaps bring each pair of bytes past each
 // channel. The 32-bit sums are touched once a run, so they may wait in memory.
-struct ByteDot {
+struct ByteDot : VectorSource<U8> {
   static constexpr int kPixels = 2, kBlocks = 1;
   static constexpr int kLongestRun = 8;
   using Sum = I32;
   using Partial = I16;
-  using Source = U8;
 
-  static ES_INLINE Source source(const uint8_t* run) { return load<Source>(run); }
   template <int Run>
   static ES_INLINE Source operand(Source& run, int index) {
     if constexpr (Run < 4) {
