@@ -11,7 +11,7 @@ demo: .venv/.package
 	@echo "The annotated photo is build/demo.jpg"
 
 test: .venv/.package .venv/.test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-install: .venv/.package .venv/.test
 	$(BIN)/pytest -m install $(ARGS)

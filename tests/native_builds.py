@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import edgesight as es
+from filelock import FileLock
 from support import ROOT, call, need
 
 HAS_AVX512 = "avx512" in es.instruction_sets()
@@ -59,8 +60,10 @@ def built(build, *programs):
     if build == "emulated-avx512":
         need(Path("/usr/include/simde").is_dir(), "needs Debian's libsimde-dev")
     folder = ROOT / "build" / build
-    call_tool("cmake", "-S", ROOT, "-B", folder, "-GNinja", "-DEDGESIGHT_TESTS=ON", *BUILDS[build])
-    call_tool("cmake", "--build", folder, "--target", *(programs or ["all"]))
+    options = "-GNinja", "-DEDGESIGHT_TESTS=ON", *BUILDS[build]
+    with FileLock(folder / "tests.lock"):  # test files run side by side
+        call_tool("cmake", "-S", ROOT, "-B", folder, *options)
+        call_tool("cmake", "--build", folder, "--target", *(programs or ["all"]))
     return folder
 
 

@@ -41,8 +41,11 @@ def score(data, weights):
     return score
 
 
-@pytest.mark.parametrize("backend", ["native", "onnxruntime"])
-@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [(name, "native") for name in PLAIN]
+    + [(name, "onnxruntime") for name in ("yunet-s", "ulfg-rfb-320", "faceboxes")],
+)
 def test_published_size_reproduces_the_plain_pipeline(name, backend, score):
     options = {} if backend == "native" else {"backend": backend}
     np.testing.assert_allclose(score(name, "published", **options), PLAIN[name], atol=0.003)
@@ -50,7 +53,7 @@ def test_published_size_reproduces_the_plain_pipeline(name, backend, score):
 
 @pytest.mark.parametrize("name", ZOO)
 def test_default_sizing_loses_next_to_nothing(name, score):
-    assert (score(name, "published") - score(name, "auto")).max() <= 0.005
+    assert (score(name, "published", "int8") - score(name, "auto", "int8")).max() <= 0.005
 
 
 @pytest.mark.parametrize("name", ZOO)

@@ -15,12 +15,13 @@ import numpy as np
 import pytest
 import toy_ears as ears
 from c_api import Refused, image, options
+from doc_pages import examples
 from edgesight.backends import PRECISIONS
 from edgesight.compiler.bundle import seal
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
+from native_builds import call_tool
 from support import PHOTO_FACE, ROOT, as_rows, assert_identical, assert_one_face, call, run_python
-from test_native_builds import call_tool
 
 NANO = (ROOT / "models/nano.esb").read_bytes()
 
@@ -330,6 +331,32 @@ def test_the_library_exports_the_headers_functions_and_nothing_else(prefix, api)
 def test_the_header_is_strictly_valid(language, standard):
     warnings = ("-pedantic", "-Wall", "-Wextra", "-Werror")
     call("cc", "-x", language, f"-std={standard}", *warnings, "-fsyntax-only", HEADER)
+
+
+def test_the_manuals_fragments_run(prefix, photo, tmp_path):
+    faces, ears = (block for _, block in examples("docs/c-api.md", "c"))
+    (tmp_path / "manual.c").write_text(f"""#include <edgesight.h>
+#include <stdio.h>
+static char bundle[1 << 20], pixels[640 * 480 * 3];
+int main(int count, char** files) {{
+  size_t bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[1], "rb"));
+  if (count != 4 || !fread(pixels, sizeof pixels, 1, fopen(files[3], "rb"))) return 1;
+  {faces}
+  bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[2], "rb"));
+  edgesight_image crop = image;
+  if (edgesight_model_load(bundle, bundle_size, EDGESIGHT_AUTO, &model)) return 1;
+  {ears}
+  printf("%f", embedding[0]);
+}}
+""")
+    photo.tofile(tmp_path / "pixels")
+    linking = f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ledgesight"
+    call("cc", "-Wall", "-Werror", "manual.c", f"-I{prefix}/include", *linking, cwd=tmp_path)
+    bundles = ROOT / "models/nano.esb", ROOT / "tests/formats/bundle-v2.esb"
+    printed = re.findall(r"-?[\d.]+", call("./a.out", *bundles, "pixels", cwd=tmp_path))
+    (face,) = es.Detector(NANO, min_face=40).detect(photo)
+    expected = face.confidence, *face.xyxy[:2], es.EarRecognizer(EAR).embed(photo)[0]
+    np.testing.assert_allclose(np.float64(printed), expected, atol=1e-4)
 
 
 def test_the_examples_find_the_face(prefix, photo, tmp_path):
