@@ -60,7 +60,8 @@ add_library(edgesight_core STATIC
   csrc/pipeline/nms.cpp
   csrc/pipeline/pass_rows.cpp
   csrc/pipeline/plan.cpp
-  csrc/pipeline/scores.cpp)
+  csrc/pipeline/scores.cpp
+  csrc/pipeline/warp.cpp)
 target_include_directories(edgesight_core PUBLIC csrc)
 target_link_libraries(edgesight_core PUBLIC Threads::Threads)
 include(csrc/kernels/instruction_sets.cmake)

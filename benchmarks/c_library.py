@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import sys
-from ctypes import byref, c_void_p
+from ctypes import byref, c_float, c_size_t, c_void_p
 from pathlib import Path
 
 import click
 import edgesight as es
+from edgesight.ears.recognizer import DEFAULT_MODEL
 from edgesight.tables import format_table
+from edgesight.zoo.bundles import cached_bundle
+from edgesight.zoo.catalog import find_manifest
 from timing import alternate, describe_machine, load_photos, photos_option
 
 ROOT = Path(__file__).parents[1]
@@ -23,18 +26,33 @@ def main(library: str, photos: Path, seconds: float) -> None:
     import c_api
 
     click.echo(describe_machine())
-    api, bundle = c_api.Library(library), (ROOT / "models/nano.esb").read_bytes()
-    python, detector, faces = es.Detector(bundle), api.detector(api.model(bundle)), c_void_p()
-    contenders = {
+    api, faces, embedding = c_api.Library(library), c_void_p(), (c_float * 512)()
+    bundle, ear = (
+        (ROOT / "models/nano.esb").read_bytes(),
+        cached_bundle(find_manifest(DEFAULT_MODEL)),
+    )
+    python, detector = es.Detector(bundle), api.detector(api.model(bundle))
+    ears, recognizer = es.EarRecognizer(ear), api.recognizer(api.model(ear))
+    detecting = {
         "C": lambda frame: api.call("detect", detector, frame[1], byref(faces)),
         "Python": lambda frame: python.detect(frame[0]),
     }
+    embedding_one = {
+        "C": lambda crop: api.call(
+            "embed", recognizer, crop[1], embedding, c_size_t(len(embedding))
+        ),
+        "Python": lambda crop: ears.embed(crop[0]),
+    }
     rows = []
-    for size in ((160, 120), (640, 480), (1920, 1080)):
-        frames = [(x, byref(c_api.image("bgr", x))) for x in load_photos(photos, size)]
-        times = alternate(contenders, frames, seconds)
-        rows.append(("x".join(map(str, size)), *(f"{ms:.3f}" for ms in times.values())))
-    click.echo(format_table(("ms", *contenders), rows))
+    for job, contenders, sizes in (
+        ("faces", detecting, ((160, 120), (640, 480), (1920, 1080), (4000, 3000))),
+        ("ear", embedding_one, ((70, 105), (500, 750))),
+    ):
+        for size in sizes:
+            frames = [(x, byref(c_api.image("bgr", x))) for x in load_photos(photos, size)]
+            times = alternate(contenders, frames, seconds).values()
+            rows.append((job, "x".join(map(str, size)), *(f"{ms:.3f}" for ms in times)))
+    click.echo(format_table(("ms", "image", "C", "Python"), rows))
 
 
 if __name__ == "__main__":

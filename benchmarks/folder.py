@@ -6,40 +6,49 @@ Both have the same cores. OpenCV gets them in two ways: its own threads, and a l
 from __future__ import annotations
 
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import click
 import cv2
 import edgesight as es
+import numpy as np
 from edgesight.cli.common import parse_size
 from edgesight.media.images import find_images
 from edgesight.tables import format_table
-from edgesight.workers import map_in_order, usable_cores
+from edgesight.workers import Lender, map_in_order, usable_cores
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import read_weights
 from timing import describe_machine
 
 
-def opencv_loop(model: str, paths: list[Path], loops: int, detector: es.Detector) -> int:
+class OpenCvDetector:
     """Photos past the cap are shrunk as edgesight shrinks them, which is in OpenCV's favour."""
+
+    def __init__(self, model: str, like: es.Detector) -> None:
+        weights = str(read_weights(find_manifest(model))[0])
+        limits = like.score_threshold, like.nms_threshold
+        self._detector = cv2.FaceDetectorYN.create(weights, "", (320, 320), *limits)
+        self._plan = like.plan
+
+    def __call__(self, image: Any) -> Any:
+        """A row for each face: left, top, width, height and the landmarks."""
+        whole = image.shape[1::-1]
+        size = self._plan(*whole).passes[0].content[2:]
+        self._detector.setInputSize(size)
+        faces = self._detector.detect(image if size == whole else cv2.resize(image, size))[1]
+        return np.zeros((0, 14)) if faces is None else faces[:, :14] * whole[0] / size[0]
+
+
+def opencv_loop(model: str, paths: list[Path], loops: int, detector: es.Detector) -> int:
     cv2.setNumThreads(usable_cores() // loops)
-    weights, own = str(read_weights(find_manifest(model))[0]), threading.local()
+    detectors = Lender(lambda: OpenCvDetector(model, detector))
 
     def count_faces(path: Path) -> int:
-        if not hasattr(own, "detector"):
-            limits = detector.score_threshold, detector.nms_threshold
-            own.detector = cv2.FaceDetectorYN.create(weights, "", (320, 320), *limits)
-        image = cv2.imread(str(path))
-        size = detector.plan(*image.shape[1::-1]).passes[0].content[2:]
-        if size != image.shape[1::-1]:
-            image = cv2.resize(image, size)
-        own.detector.setInputSize(size)
-        faces = own.detector.detect(image)[1]
-        return 0 if faces is None else len(faces)
+        return len(detectors.call(OpenCvDetector.__call__, cv2.imread(str(path))))
 
     return sum(map_in_order(count_faces, paths, loops))
 

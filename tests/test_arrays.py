@@ -68,13 +68,22 @@ def test_rotation_and_mirror_give_upright_coordinates(rotation, mirror, detect, 
     assert_identical(*found)
 
 
-def test_long_turned_rows(detect, photo):
+@pytest.mark.parametrize("size", ["auto", (500, 190), (250, 94), (150, 57)])
+@pytest.mark.parametrize("rotation", [90, 270])
+def test_long_turned_rows(rotation, size, load, photo):
+    """Each size reads a turned image in another way."""
+    detect = load("yunet-s", threads=2).replace(size=size, score_threshold=0.05).detect
     wide = np.hstack([photo, photo])[:470, :1250]
-    assert_identical(detect(np.rot90(wide).copy(), rotation=90), detect(wide))
+
+    def stored(upright):
+        return np.rot90(upright, rotation // 90).copy()
+
+    assert_identical(detect(stored(wide), rotation=rotation), detect(wide))
+    assert_identical(detect(stored(wide * np.uint16(257)), rotation=rotation), detect(wide))
     y, u, v = cv2.split(cv2.cvtColor(wide, cv2.COLOR_BGR2YUV))
     planes = y, u[::2, ::2], v[::2, ::2]
-    turned = es.Planes(*(np.rot90(plane).copy() for plane in planes))
-    assert_identical(detect(turned, rotation=90), detect(es.Planes(*planes)))
+    turned = es.Planes(*map(stored, planes))
+    assert_identical(detect(turned, rotation=rotation), detect(es.Planes(*planes)))
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,15 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import count
+from types import SimpleNamespace
 
 import cv2
 import edgesight as es
 import numpy as np
 import pytest
 import toy_models as toys
+from edgesight.cli import common
 from edgesight.zoo.catalog import find_manifest
 from PIL import Image
 from support import PHOTO_FACE, ZOO
@@ -194,3 +197,25 @@ def test_calibration_without_faces_does_not_switch_auto_to_int8(run, album):
     result = run("pack", "yunet-s", "--calibrate", album / "trip")
     assert "will stay with fp32" in result.stdout
     assert es.Detector("yunet-s.esb").precision == "fp32"
+
+
+@pytest.mark.parametrize(
+    "command", ["--help", "flops nano", "pack nano", "export nano", "eval models ."]
+)
+def test_a_board_without_onnx_gets_help_or_the_cause(command, tmp_path):
+    code = "import sys; sys.modules['onnx'] = None; from edgesight.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", code, *command.split()], capture_output=True, text=True, cwd=tmp_path
+    )
+    if command == "--help":
+        assert done.returncode == 0 and "pack" in done.stdout
+    else:
+        assert done.stderr.startswith("Error: ") and "needs the onnx package" in done.stderr
+
+
+def test_a_progress_bar_joins_long_work_and_loses_no_item(monkeypatch, capsys):
+    assert list(common.with_progress(range(5), 5, "image")) == list(range(5))
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(common, "time", SimpleNamespace(monotonic=count(step=4).__next__))
+    assert list(common.with_progress(range(5), 5, "image")) == list(range(5))
+    assert "3/5" in capsys.readouterr().err

@@ -73,6 +73,25 @@ def test_aligning_agrees_with_opencv(degrees, size, photo, detector):
     assert np.abs(aligned - expected.astype(int)).mean() < (3 if size < 100 else 1)
 
 
+def placed(scale, x, y):
+    """One face whose landmarks are the template's, scaled and moved."""
+    points = np.float32([ARCFACE * scale + (x, y)])
+    return es.Detections(np.zeros((1, 4)), np.ones(1), points, np.zeros(1, np.int32))
+
+
+@pytest.mark.parametrize(("x", "y"), [(-50.5, -30.25), (580.75, 400.5), (2000, 0)])
+def test_what_lies_outside_the_image_is_aligned_as_black(x, y, photo):
+    expected = cv2.warpAffine(photo, np.array([[1.0, 0, -x], [0, 1, -y]]), (112, 112))
+    assert np.abs(es.align_faces(photo, placed(1, x, y))[0] - expected.astype(int)).max() <= 1
+
+
+@pytest.mark.parametrize("scale", [5, 9, 14])
+def test_a_large_face_is_averaged_and_not_sampled(scale):
+    noise = np.random.default_rng(0).integers(0, 256, (1700, 1700, 3), np.uint8)
+    (aligned,) = es.align_faces(noise, placed(scale, 20, 20))
+    assert abs(aligned.mean() - 127.5) < 1 and aligned.std() < 2.1 * noise.std() / scale
+
+
 def test_aligning_needs_landmarks(photo, load):
     with pytest.raises(es.ModelError, match="five landmarks"):
         es.align_faces(photo, load("faceboxes").detect(photo))

@@ -76,7 +76,7 @@ def test_a_jpeg_is_decoded_no_larger_than_the_finest_pass_needs(
 ):
     (encoded, whole), sized, shapes = large_jpeg, detector.replace(**options), []
     monkeypatch.setattr(
-        images, "_samples", lambda x, f=images._samples: shapes.append(x.size) or f(x)
+        images, "_samples", lambda x, y, f=images._samples: shapes.append(x.size) or f(x, y)
     )
     found, expected = sized.detect(encoded), sized.detect(whole, "rgb")
     assert shapes == [(-(-2401 // shrink), -(-3203 // shrink))]

@@ -21,6 +21,12 @@ py::array_t<T> to_array(const From* values, std::vector<py::ssize_t> shape) {
   return array;
 }
 
+template <class Work>
+decltype(auto) without_gil(Work&& work) {
+  const py::gil_scoped_release unlocked;
+  return work();
+}
+
 inline void require(bool condition, const char* message) {
   if (!condition) throw Error(Fault::Argument, message);
 }

@@ -1,4 +1,5 @@
 // edgesight._core. It is private: the Python package is the interface.
+#include <pybind11/complex.h>
 #include <pybind11/stl.h>
 
 #include "bindings/frames.h"
@@ -6,15 +7,10 @@
 #include "pipeline/detector.h"
 #include "pipeline/embedder.h"
 #include "pipeline/evaluator.h"
+#include "pipeline/warp.h"
 
 namespace es::bindings {
 namespace {
-
-template <class Work>
-decltype(auto) without_gil(Work&& work) {
-  const py::gil_scoped_release unlocked;
-  return work();
-}
 
 void translate(std::exception_ptr thrown) {
   try {
@@ -63,17 +59,26 @@ py::tuple detect_reduced(Detector& detector, const py::tuple& frame, int rotatio
 py::array to_bgr(const py::tuple& frame) {
   const Image image = view_frame(frame);
   image.check();
-  const Kernels& kernels = selected_kernels();
+  PassRows rows(selected_kernels(), {}, 1);
   py::array_t<uint8_t> bgr({image.height, image.width, 3});
   without_gil([&, pixels = bgr.mutable_data()] {
     const size_t pitch = 3 * size_t(image.width);
     const Buffer row(pitch + kRowSlack);
+    rows.begin(image, stretched_pass(image.width, image.height, image.width, image.height));
     for (int y = 0; y < image.height; ++y) {
-      gather_row(kernels, image, y, row.data());
+      rows.read(y, row.data(), 0);
       std::memcpy(pixels + size_t(y) * pitch, row.data(), pitch);
     }
   });
   return bgr;
+}
+
+py::array warped(const py::tuple& frame, std::complex<double> origin, std::complex<double> step,
+                 int size) {
+  const Image image = view_frame(frame);
+  py::array_t<uint8_t> square({size, size, 3});
+  without_gil([&, pixels = square.mutable_data()] { warp(image, origin, step, size, pixels); });
+  return square;
 }
 
 py::tuple merge(Detector& detector, const std::vector<size_t>& left_out) {
@@ -144,6 +149,8 @@ void bind_model(py::module_& module) {
       .def_property_readonly("isa", [](const Model& model) { return model.kernels.name; })
       .def_property_readonly("operating_thresholds", thresholds(&DetectorSpec::operating))
       .def_property_readonly("evaluation_thresholds", thresholds(&DetectorSpec::evaluation))
+      .def_property_readonly(
+          "smallest_face", [](const Model& model) { return model.detector.value().smallest_face; })
       .def_property_readonly("kind",
                              [](const Model& model) { return model.embedding ? "ear" : "face"; })
       .def_property_readonly("embedding",
@@ -213,6 +220,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("check_image_size", &es::check_image_size);
   module.def("split_channels", &split_channels);
   module.def("to_bgr", &to_bgr);
+  module.def("warp", &warped);
   module.def("has_fast_integers", [] { return es::selected_kernels().fast_integers; });
   module.def("instruction_sets", [] {
     std::vector<std::string> names;

@@ -36,10 +36,8 @@ py::array hard_nms(const Dense<float>& boxes, const Dense<float>& scores, const 
                    float iou_threshold, float score_threshold) {
   const ScoredBoxes input = scored_boxes(boxes, scores, labels);
   HardNms nms(selected_kernels());
-  const auto& kept = [&]() -> auto& {
-    const py::gil_scoped_release unlocked;
-    return nms.run(input, iou_threshold, score_threshold);
-  }();
+  const auto& kept =
+      without_gil([&]() -> auto& { return nms.run(input, iou_threshold, score_threshold); });
   return to_array<int64_t>(kept.data(), {py::ssize_t(kept.size())});
 }
 
@@ -48,10 +46,9 @@ py::tuple soft_nms(const Dense<float>& boxes, const Dense<float>& scores, const 
   const ScoredBoxes input = scored_boxes(boxes, scores, labels);
   std::vector<int32_t> kept;
   std::vector<float> kept_scores;
-  {
-    const py::gil_scoped_release unlocked;
+  without_gil([&] {
     SoftNms{gaussian, iou_threshold, sigma, score_threshold}.run(input, kept, kept_scores);
-  }
+  });
   const py::ssize_t count = py::ssize_t(kept.size());
   return py::make_tuple(to_array<int64_t>(kept.data(), {count}),
                         to_array<float>(kept_scores.data(), {count}));
@@ -63,11 +60,10 @@ py::array boxes_from(const Dense<float>& deltas, const Dense<float>& priors, flo
   require(deltas.size() == 4 * count, "deltas and priors must have the same length");
   py::array_t<float> boxes({count, py::ssize_t{4}});
   const Kernels& kernels = selected_kernels();
-  {
-    const py::gil_scoped_release unlocked;
+  without_gil([&] {
     kernels.decode_boxes(deltas.data(), priors.data(), size_t(count), centre_gain, size_gain,
                          boxes.mutable_data());
-  }
+  });
   return std::move(boxes);
 }
 
@@ -76,11 +72,10 @@ py::array landmarks_from(const Dense<float>& deltas, const Dense<float>& priors,
   const py::ssize_t count = priors.size() / 4;
   require(deltas.size() == 2 * points * count, "deltas and priors must have the same length");
   py::array_t<float> landmarks({count, points, py::ssize_t{2}});
-  {
-    const py::gil_scoped_release unlocked;
+  without_gil([&] {
     decode_landmarks(deltas.data(), priors.data(), size_t(count), size_t(points), gain,
                      landmarks.mutable_data());
-  }
+  });
   return std::move(landmarks);
 }
 
@@ -120,10 +115,7 @@ py::array apply_low_rank(const LowRankLinear& layer, const Dense<float>& x) {
   shape.back() = layer.outputs();
   py::array_t<float> result(std::move(shape));
   float* const output = result.mutable_data();
-  {
-    const py::gil_scoped_release unlocked;
-    layer.apply(x.data(), size_t(x.size() / layer.inputs()), output);
-  }
+  without_gil([&] { layer.apply(x.data(), size_t(x.size() / layer.inputs()), output); });
   return std::move(result);
 }
 

@@ -7,7 +7,6 @@
 
 namespace es {
 
-constexpr int element_size(Type type) { return 1 << int(type); }
 constexpr int blocks_for(int channels) { return (channels + kBlock - 1) / kBlock; }
 
 constexpr int words_for(int values, Type type) { return (values * element_size(type) + 3) / 4; }

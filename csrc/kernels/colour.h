@@ -52,7 +52,12 @@ ES_INLINE void scale_samples(const uint8_t* __restrict from, ptrdiff_t step, int
         lesser(int(float(load<uint16_t>(from + i * (Step ? Step : step))) * gain + 0.5f), 255));
 }
 
-// Reads one channel of pixels x to x + count as bytes, and returns where they are in `buffer`.
+ES_INLINE void double_samples(const uint8_t* __restrict from, int count, uint8_t* __restrict to) {
+  for (ptrdiff_t i = 0; i < count; ++i) store(to + 2 * i, uint16_t(from[i] * 257));
+}
+
+// Reads one channel of pixels x to x + count as bytes, and returns where they are: in `buffer`, or
+// in the image if they are whole vectors there.
 inline const uint8_t* gather_channel(const SampleRow& row, int x, int count, int wide_bits,
                                      uint8_t* buffer) {
   const int first = (x + row.phase) >> row.shift;
@@ -66,7 +71,8 @@ inline const uint8_t* gather_channel(const SampleRow& row, int x, int count, int
     : row.step == 6 ? scale_samples<6>(from, 6, samples, gain, to)
                     : scale_samples<0>(from, row.step, samples, gain, to);
   } else if (row.step == 1) {
-    copy_samples<1>(from, 1, samples, to);
+    if (!row.shift && count % kShortLanes == 0) return from;
+    if (!row.shift) copy_samples<1>(from, 1, samples, to);
   } else if (row.step == 2) {
     copy_samples<2>(from, 2, samples, to);
   } else if (row.step == 4) {
@@ -75,7 +81,7 @@ inline const uint8_t* gather_channel(const SampleRow& row, int x, int count, int
     copy_samples<0>(from, row.step, samples, to);
   }
   if (!row.shift) return buffer;
-  for (int i = 0; i < samples; ++i) buffer[2 * i] = buffer[2 * i + 1] = subsampled[i];
+  double_samples(row.step == 1 && !wide_bits ? from : subsampled, samples, buffer);
   return buffer + ((x + row.phase) & 1);
 }
 
@@ -104,12 +110,14 @@ ES_INLINE void interleave(const uint8_t* __restrict blue, const uint8_t* __restr
 
 inline void gather(const SampleRow* channels, int width, int wide_bits, const YuvMatrix* matrix,
                    uint8_t* bgr) {
-  uint8_t buffers[3][kGatherPixels + kRowSlack] = {}, converted[3][kGatherPixels + kRowSlack];
+  uint8_t buffers[3][kGatherPixels + kRowSlack], converted[3][kGatherPixels + kRowSlack];
   for (int x = 0; x < width; x += kGatherPixels) {
     const int count = lesser(kGatherPixels, width - x);
     const uint8_t* planes[3];
-    for (int c = 0; c < 3; ++c)
+    for (int c = 0; c < 3; ++c) {
+      store(buffers[c] + count, I16{});  // the last vector reaches past the samples
       planes[c] = gather_channel(channels[c], x, count, wide_bits, buffers[c]);
+    }
     if (matrix) {
       yuv_to_planes(planes, count, *matrix, converted);
       for (int c = 0; c < 3; ++c) planes[c] = converted[c];

@@ -18,7 +18,7 @@ __attribute__((noinline)) void conv_tiles(const ConvArgs& args, const OutputRow&
   const ptrdiff_t block_bytes = tap_bytes * args.tap_count;
   const uint8_t* const first_weights = args.weights + block * block_bytes;
   const uint8_t* const* const taps = args.taps;
-  uint8_t* pixel = out.data + ptrdiff_t{x} * out.step + block * kBlock * element_bytes(out.type);
+  uint8_t* pixel = out.data + ptrdiff_t{x} * out.step + block * kBlock * element_size(out.type);
   for (ptrdiff_t offset = x * input_step; count > 0; --count, offset += Pixels * input_step) {
     Tile tile;
     tile.start(constants);

@@ -6,8 +6,6 @@
 
 namespace es::ES_ISA {
 
-constexpr int element_bytes(Type type) { return 1 << int(type); }
-
 struct Floats {
   using Vector = F32;
   using Constants = FloatBlock;

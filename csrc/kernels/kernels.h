@@ -18,6 +18,9 @@ constexpr int kWidestHead = 128;
 
 enum class Type : int32_t { Byte, Short, Float };
 
+// Static, so that no instruction set's copy is shared.
+static constexpr int element_size(Type type) { return 1 << int(type); }
+
 // Clamp limits to [0, knee]; Leaky multiplies negative values by knee (in 1/32768 for integers).
 // Only a linear layer has Gelu.
 enum class Activation : int32_t { None, Clamp, Leaky, Gelu };

@@ -66,8 +66,8 @@ void rescale(const NormArgs args, const OutputRow out, const PixelScales& scales
       gains[i] = load<F32>(args.gains + channel + i * kLanes);
       offsets[i] = load<F32>(args.offsets + channel + i * kLanes);
     }
-    const uint8_t* from = args.input + channel * element_bytes(From);
-    uint8_t* to = out.data + channel * element_bytes(To);
+    const uint8_t* from = args.input + channel * element_size(From);
+    uint8_t* to = out.data + channel * element_size(To);
     for (int x = 0; x < out.width; ++x, from += args.input_step, to += out.step) {
       F32 values[kParts];
       ES_UNROLL

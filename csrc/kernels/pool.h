@@ -18,7 +18,7 @@ ES_INLINE Vector larger(Vector a, Vector b) {
 // A non-zero Size promises whole, square windows, which lets their loops unroll.
 template <class Vector, int Size>
 ES_INLINE void pool_span(const PoolArgs args, const OutputRow out, int x, int end) {
-  const int bytes = out.channels * element_bytes(out.type);
+  const int bytes = out.channels * element_size(out.type);
   const int row_count = Size ? Size : args.row_count;
   const uint8_t* rows[Size ? Size : kMaxWindow] = {};
   for (int row = 0; row < row_count; ++row) rows[row] = args.rows[row];

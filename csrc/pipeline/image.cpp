@@ -55,15 +55,19 @@ Image Image::mirrored() const {
   return view;
 }
 
+Image Image::transposed() const {
+  Image view = *this;
+  std::swap(view.width, view.height);
+  for (Channel& channel : view.channels) std::swap(channel.across, channel.down);
+  return view;
+}
+
 Image Image::upright(int clockwise_degrees, bool mirror) const {
   if (clockwise_degrees % 90 != 0)
     throw Error(Fault::Argument, "rotation must be 0, 90, 180 or 270 degrees");
   Image view = *this;
-  for (int turns = (clockwise_degrees / 90 % 4 + 4) % 4; turns > 0; --turns) {
-    std::swap(view.width, view.height);
-    for (Channel& channel : view.channels) std::swap(channel.across, channel.down);
-    view = view.mirrored();
-  }
+  for (int turns = (clockwise_degrees / 90 % 4 + 4) % 4; turns > 0; --turns)
+    view = view.transposed().mirrored();
   return mirror ? view.mirrored() : view;
 }
 

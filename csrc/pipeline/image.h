@@ -33,6 +33,7 @@ struct Image {
 
   void check() const;
   Image mirrored() const;
+  Image transposed() const;
   Image upright(int clockwise_degrees, bool mirror) const;
   Image cropped(int x, int y, int crop_width, int crop_height) const;
   const YuvMatrix* matrix() const;

@@ -43,18 +43,20 @@ PackedRow packed_row(const Image& image, int y) {
   return row;
 }
 
-}  // namespace
-
-void gather_row(const Kernels& kernels, const Image& image, int y, uint8_t* bgr) {
-  SampleRow rows[3];
-  for (size_t c = 0; c < 3; ++c) {
+void prefetch_row(const Image& image, bool packed, int y) {
+  for (size_t c = 0; c < (packed ? 1 : 3); ++c) {
     const Channel& channel = image.channels[c];
-    rows[c] = {channel.row(y), channel.across.step, channel.across.shift, channel.across.phase};
+    const ptrdiff_t step = channel.across.step, last = (image.width - 1) >> channel.across.shift;
+    const ptrdiff_t in_line = ptrdiff_t{kCacheLine} / std::clamp<ptrdiff_t>(step, 1, kCacheLine);
+    for (ptrdiff_t x = 0; x < last; x += in_line) __builtin_prefetch(channel.row(y) + x * step);
+    __builtin_prefetch(channel.row(y) + last * step);
   }
-  kernels.gather(rows, image.width, image.wide_bits, image.matrix(), bgr);
 }
 
-PassRows::PassRows(const Model& model, int bands) : model_(model), scratch_(size_t(bands)) {}
+}  // namespace
+
+PassRows::PassRows(const Kernels& kernels, std::array<uint8_t, 3> padding_colour, int bands)
+    : kernels_(kernels), padding_colour_(padding_colour), scratch_(size_t(bands)) {}
 
 void PassRows::begin(const Image& image, const Pass& pass) {
   const Rect &source = pass.source, &content = pass.content;
@@ -67,13 +69,15 @@ void PassRows::begin(const Image& image, const Pass& pass) {
   if (content.width < pass.width || content.height < pass.height) {
     padding_.fit(size_t(pass.width) * 3);
     for (int x = 0; x < pass.width; ++x)
-      std::memcpy(padding_.data() + 3 * x, model_.input.padding.data(), 3);
+      std::memcpy(padding_.data() + 3 * x, padding_colour_.data(), 3);
   }
-  // A turned image's rows are columns in memory. Long ones overflow the cache, so several are
-  // converted together, unless the pass would skip most of them.
+  // A turned image's rows are columns in memory, so several are converted together, unless the
+  // pass would skip most of them.
+  const Channel& first = image_.channels[0];
   const bool turned =
-      std::abs(image_.channels[0].across.step) > ptrdiff_t{kCacheLine} && source.width > 1024;
+      std::abs(first.across.step) > std::max<ptrdiff_t>(std::abs(first.down.step), 8);
   batch_ = turned && source.height < 4 * content.height ? kLongestBatch : 1;
+  sparse_ = turned && batch_ == 1 && source.width > 8 * content.width;
   converted_pitch_ = round_up(size_t(source.width) * 3 + kRowSlack, kCacheLine);
   for (Scratch& scratch : scratch_) {
     scratch.blended.fit((size_t(source.width) * 4 + kRowSlack) * sizeof(int16_t));
@@ -93,33 +97,63 @@ void PassRows::begin(const Image& image, const Pass& pass) {
   }
 }
 
-void PassRows::convert(const Image& image, int y, uint8_t* bgr) const {
-  if (packed_) return model_.kernels.reorder(packed_row(image, y), bgr);
-  gather_row(model_.kernels, image, y, bgr);
+void PassRows::convert(const Image& image, bool packed, int y, uint8_t* bgr) const {
+  if (packed) return kernels_.reorder(packed_row(image, y), bgr);
+  SampleRow rows[3];
+  for (size_t c = 0; c < 3; ++c) {
+    const Channel& channel = image.channels[c];
+    rows[c] = {channel.row(y), channel.across.step, channel.across.shift, channel.across.phase};
+  }
+  kernels_.gather(rows, image.width, image.wide_bits, image.matrix(), bgr);
+}
+
+uint8_t* PassRows::ring_row(int y, const Scratch& scratch) const {
+  return scratch.converted.data() + size_t(y % (batch_ + 1)) * converted_pitch_;
+}
+
+// Converts short runs as they lie in memory, a few at a time, and then transposes those.
+void PassRows::convert_turned(int y, int count, const Scratch& scratch) const {
+  constexpr int kRuns = 16, kAhead = 12;
+  Image runs = image_.cropped(0, y, image_.width, count).transposed();
+  const bool backwards = runs.channels[0].across.step < 0, packed = is_packed(runs);
+  if (backwards) runs = runs.mirrored();
+  uint8_t tile[kRuns][3 * kLongestBatch + kRowSlack], *rows[kLongestBatch];
+  for (int i = 0; i < count; ++i)
+    rows[i] = ring_row(backwards ? y + count - 1 - i : y + i, scratch);
+  static_assert(3 * kRuns < kRowSlack);  // a row's last tile is copied whole
+  for (int x = 0; x < runs.height; x += kRuns) {
+    for (int run = x; run < std::min(x + kRuns, runs.height); ++run) {
+      prefetch_row(runs, packed, std::min(run + kAhead, runs.height - 1));
+      convert(runs, packed, run, tile[run - x]);
+    }
+    for (int i = 0; i < count; ++i) {
+      uint8_t* const to = rows[i] + 3 * x;
+      for (int run = 0; run < kRuns; ++run) std::memcpy(to + 3 * run, tile[run] + 3 * i, 4);
+    }
+  }
+}
+
+// Converts only the pairs of pixels that the resize reads, since each costs a cache miss.
+void PassRows::convert_sampled(int y, uint8_t* bgr) const {
+  for (int x = 0; x < pass_.content.width; ++x) {
+    const int left = left_pixels_.as<int32_t>()[x];
+    const Image pair = image_.cropped(left, y, std::min(2, image_.width - left), 1);
+    convert(pair, packed_, 0, bgr + 3 * left);
+  }
 }
 
 const uint8_t* PassRows::converted_row(int y, Scratch& scratch) const {
-  const auto place = [&](int row) {
-    return scratch.converted.data() + size_t(row % (batch_ + 1)) * converted_pitch_;
-  };
-  if (scratch.converted_row[y % (batch_ + 1)] == y) return place(y);
-  const int end = std::min(y + batch_, image_.height), chunk = batch_ > 1 ? 64 : image_.width;
-  for (int x = 0; x < image_.width; x += chunk) {
-    const Image part = image_.cropped(x, 0, std::min(chunk, image_.width - x), image_.height);
-    for (int row = y; row < end; ++row) {
-      // Each row fetches its share of the next chunk's columns.
-      const int share = batch_ > 1 ? chunk / batch_ : 0, first = x + chunk + (row - y) * share;
-      for (int column = first; column < std::min(first + share, image_.width); ++column)
-        for (const Channel& channel : image_.channels) {
-          const ptrdiff_t offset = (column >> channel.across.shift) * channel.across.step;
-          __builtin_prefetch(channel.row(y) + offset);
-          __builtin_prefetch(channel.row(end - 1) + offset);
-        }
-      convert(part, row, place(row) + 3 * x);
-    }
-  }
-  for (int row = y; row < end; ++row) scratch.converted_row[row % (batch_ + 1)] = row;
-  return place(y);
+  uint8_t* const place = ring_row(y, scratch);
+  if (scratch.converted_row[y % (batch_ + 1)] == y) return place;
+  const int count = std::min(batch_, image_.height - y);
+  if (batch_ > 1)
+    convert_turned(y, count, scratch);
+  else if (sparse_)
+    convert_sampled(y, place);
+  else
+    convert(image_, packed_, y, place);
+  for (int row = y; row < y + count; ++row) scratch.converted_row[row % (batch_ + 1)] = row;
+  return place;
 }
 
 PackedRow PassRows::resizable_row(int y, Scratch& scratch) const {
@@ -143,13 +177,13 @@ void PassRows::read(int y, uint8_t* bgr, int band) {
     const Sample sample = sample_at(y, double(image_.height) / content.height, image_.height);
     const PackedRow top = resizable_row(sample.first, scratch);
     const PackedRow bottom = resizable_row(sample.first + (sample.next_weight > 0), scratch);
-    model_.kernels.resize({top, bottom.data, sample.next_weight, left_pixels_.as<int32_t>(),
-                           right_weights_.as<int16_t>(), scratch.blended.as<int16_t>()},
-                          content.width, bgr);
+    kernels_.resize({top, bottom.data, sample.next_weight, left_pixels_.as<int32_t>(),
+                     right_weights_.as<int16_t>(), scratch.blended.as<int16_t>()},
+                    content.width, bgr);
   } else if (batch_ > 1) {
     std::memcpy(bgr, converted_row(y, scratch), size_t(content.width) * 3);
   } else {
-    convert(image_, y, bgr);
+    convert(image_, packed_, y, bgr);
   }
   pad(bgr + 3 * content.width, pass_.width - content.x - content.width);
 }

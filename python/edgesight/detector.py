@@ -143,8 +143,7 @@ class Detector:
             lowest = min(self.evaluation_thresholds[0], self.score_threshold)
             changes["score_threshold"] = round(math.sqrt(lowest * self.score_threshold), 6)
         if settings["size"] == "auto" and not settings["min_face"] and not settings["max_pixels"]:
-            plain = self.replace(scales=(1,)).plan(32, 32)
-            changes["min_face"] = plain.smallest_face * _finest_scale(plain)
+            changes["min_face"] = self._runtime.model.smallest_face
         return self.replace(**changes)
 
     def on_one_thread(self) -> Detector:

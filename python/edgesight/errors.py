@@ -35,6 +35,11 @@ class DeviceError(EdgesightError, RuntimeError):
     """A device, an instruction set or an optional package is not available."""
 
 
+def named_error(error: ImageError, path: object) -> ImageError:
+    """A fresh error that begins with the path. A traceback would keep the image in memory."""
+    return ImageError(f"{path}: {str(error).removeprefix(f'{path}: ')}")
+
+
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ArgumentError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
@@ -47,4 +52,15 @@ def import_optional(module: str, extra: str) -> Any:
     except Exception as error:  # a package built for another numpy or CUDA raises anything
         raise DeviceError(
             f"{module} cannot be imported ({error}); it comes with edgesight's [{extra}] extra"
+        ) from error
+
+
+def require_onnx(purpose: str) -> None:
+    """Phones and 32-bit boards have no wheel of it."""
+    try:
+        importlib.import_module("onnx")
+    except ImportError as error:
+        raise DeviceError(
+            f"{purpose} needs the onnx package ({error}); do it on another machine. What "
+            "`edgesight pack` and `edgesight export` make there runs here"
         ) from error

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from edgesight.errors import ArgumentError
+
+
+def protect_inputs(target: Path | None, inputs: Iterable[Path | None]) -> None:
+    if target and target.exists() and any(x and x.exists() and x.samefile(target) for x in inputs):
+        raise ArgumentError(f"{target} is an input, and would be overwritten")
 
 
 @contextmanager

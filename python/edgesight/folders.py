@@ -8,9 +8,9 @@ from pathlib import Path
 
 from edgesight.detections import Detections
 from edgesight.detector import Detector
-from edgesight.errors import ArgumentError, ImageError
+from edgesight.errors import ImageError, named_error
 from edgesight.media.images import find_images
-from edgesight.workers import map_in_order, usable_cores
+from edgesight.workers import check_threads, map_in_order, usable_cores
 
 
 def detect_files(
@@ -22,8 +22,7 @@ def detect_files(
 
     Each of the threads, by default one for each core, decodes and searches an image of its own.
     """
-    if threads is not None and not 1 <= threads <= 256:
-        raise ArgumentError(f"threads must be from 1 to 256, not {threads!r}")
+    threads = check_threads(usable_cores() if threads is None else threads)
     detect = (detector or Detector()).on_one_thread().detect
 
     def process(path: Path) -> tuple[Path, Detections | ImageError]:
@@ -33,9 +32,4 @@ def detect_files(
             return path, named_error(error, path)
 
     files = find_images([paths] if isinstance(paths, (str, os.PathLike)) else paths)
-    return map_in_order(process, files, threads or usable_cores())
-
-
-def named_error(error: ImageError, path: Path) -> ImageError:
-    """A fresh error, since a traceback would keep the image in memory."""
-    return ImageError(str(error) if str(path) in str(error) else f"{path}: {error}")
+    return map_in_order(process, files, threads)

@@ -7,12 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgesight import _core
+from edgesight.compiler.graph import Op, Type
 from edgesight.errors import ArgumentError
 from edgesight.tables import format_table
-
-_OPERATORS = ["image", "conv", "depthwise", "max pool", "mix"]
-_OPERATORS += ["linear", "norm", "slice", "offset", "depthwise", "attention", "average"]
-_BYTE, _SHORT = 0, 1
 
 
 @dataclass(frozen=True)
@@ -79,11 +76,12 @@ def measure(
     for index, (op, kind, inputs, outputs, height, width, stride) in enumerate(model.layers()):
         if index == 0:
             continue
-        if kind == _BYTE and _OPERATORS[op] not in ("conv", "linear"):
-            kind = _SHORT
+        if kind == Type.BYTE and op not in (Op.CONV, Op.LINEAR):
+            kind = Type.SHORT
         if kind not in peaks:
             peaks[kind] = peak_rate(model, kind)
-        name = f"{index} {_OPERATORS[op]} {height}x{width}/{stride} {inputs}>{outputs}"
+        operator = Op(op).name.removeprefix("CLIPPED_").lower().replace("_", " ")
+        name = f"{index} {operator} {height}x{width}/{stride} {inputs}>{outputs}"
         products = costs[index][0][1]
         share = products / seconds[index] / peaks[kind] if seconds[index] else 0.0
         layers.append(LayerProfile(name, 1e3 * seconds[index], products, share))

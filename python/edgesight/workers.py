@@ -5,7 +5,12 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
+from numbers import Integral
 from typing import Any, Generic, TypeVar
+
+from edgesight.errors import ArgumentError
+
+MOST_THREADS = 256
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,6 +32,14 @@ class Lender(Generic[Item]):
             return function(item, *arguments)
         finally:
             self._idle.append(item)
+
+
+def check_threads(threads: int) -> int:
+    if not isinstance(threads, Integral) or not 1 <= threads <= MOST_THREADS:
+        raise ArgumentError(
+            f"threads must be a whole number from 1 to {MOST_THREADS}, not {threads!r}"
+        )
+    return int(threads)
 
 
 def usable_cores() -> int:

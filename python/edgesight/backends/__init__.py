@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgesight.backends import embedded
 from edgesight.errors import ArgumentError, DeviceError, ModelError, check_choice
+from edgesight.workers import check_threads
 
 if TYPE_CHECKING:
     import numpy as np
@@ -130,8 +131,7 @@ def load(
     if check_device(device).startswith(DELEGATE_PREFIX) and backend != "litert":
         raise DeviceError(f"a delegate needs backend litert, not {backend}")
     check_choice("precision", precision, PRECISIONS)
-    if not isinstance(threads, int) or not 1 <= threads <= 256:
-        raise ArgumentError(f"threads must be a whole number from 1 to 256, not {threads!r}")
+    threads = check_threads(threads)
     source: str | bytes | None
     if isinstance(model, (bytes, bytearray, memoryview)):
         source = bytes(model)

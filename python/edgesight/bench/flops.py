@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from math import prod
@@ -60,19 +60,17 @@ class Costs:
     """Counts one graph, at any number of input sizes."""
 
     def __init__(
-        self, model: onnx.ModelProto, size: Size | None = None, align: int = 1, min_side: int = 1
+        self, model: onnx.ModelProto, size: Size | None = None, padded: Callable[[int], int] = int
     ) -> None:
         self._graph = Graph(model)
         self._usual_size = size or self._graph.declared_size or DEFAULT_SIZE
-        self._align, self._min_side = align, min_side
+        self._padded = padded
         self._cost = cache(_cost)
 
     def count(self, size: Size | None = None) -> Count:
         """At this (width, height), padded as the model's manifest asks."""
         if self._graph.takes_image:
-            sides = (max(side, self._min_side) for side in size) if size else None
-            width, height = (x + -x % self._align for x in sides) if sides else self._usual_size
-            size = width, height
+            size = (self._padded(size[0]), self._padded(size[1])) if size else self._usual_size
         elif size:
             raise ArgumentError("this network takes no image, so it takes no size")
         tensors = self._graph.tensors(size)
@@ -128,4 +126,4 @@ def open_costs(model: str) -> Costs:
     described = manifest.input
     if not isinstance(manifest, Manifest):
         return Costs(read_onnx(manifest), described.size)
-    return Costs(open_source(manifest).body, described.size, described.align, described.min_side)
+    return Costs(open_source(manifest).body, described.size, described.padded)

@@ -28,15 +28,9 @@ from edgesight.cli.report_files import ReportFiles, file_options
 from edgesight.errors import ImageError, ModelError
 from edgesight.media.images import read_samples
 from edgesight.tables import printable
+from edgesight.workers import MOST_THREADS
 
 DEFAULT_BUDGET = 45.0  # leaves a slow board time to start Python and to write the results
-
-
-def _frame_size(text: str) -> tuple[int, int]:
-    size = parse_sides(text)
-    if min(size) < 1 or max(size) > 8192:
-        raise ValueError("each side must be from 1 to 8192")
-    return size
 
 
 def _between(low: float, high: float) -> Any:
@@ -55,8 +49,8 @@ _many = partial(click.option, multiple=True)
 @_many("--model", "-m", "sources", help="A name, a manifest or a bundle.")
 @_many("--backend", "backends", type=click.Choice(BACKENDS))
 @_many("--precision", "precisions", type=click.Choice(PRECISIONS))
-@_many("--threads", type=click.IntRange(1, 256))
-@_many("--size", "sizes", type=_frame_size, metavar="WxH", help="The frame. Default: 640x480.")
+@_many("--threads", type=click.IntRange(1, MOST_THREADS))
+@_many("--size", "sizes", type=parse_sides, metavar="WxH", help="The frame. Default: 640x480.")
 @_many("--scene", "scenes", type=click.Choice(SCENES), help="The sample photo, or tiles of it.")
 @_many("--scenario", "scenarios", type=click.Choice(list(SCENARIOS)))
 @_many("--rate", "rates", type=_between(0.1, 1e4), help="Frames a second when paced. Default: 30.")

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-from tqdm import tqdm
 
 from edgesight.backends import BACKENDS, DELEGATE_PREFIX, DEVICES, PRECISIONS, check_device
 from edgesight.detector import DEFAULT_MODEL
@@ -18,6 +18,11 @@ from edgesight.workers import usable_cores
 
 Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def parse_size(text: str | tuple[int, int]) -> str | tuple[int, int]:
@@ -28,9 +33,10 @@ def parse_size(text: str | tuple[int, int]) -> str | tuple[int, int]:
     raise ValueError(f"{text!r} is not auto, published or WIDTHxHEIGHT")
 
 
-def parse_sides(text: str) -> tuple[int, int]:
-    if not text[:1].isdigit() or isinstance(size := parse_size(text), str):
-        raise ValueError(f"{text!r} is not WIDTHxHEIGHT")
+def parse_sides(text: str, longest: int = 8192) -> tuple[int, int]:
+    size = parse_size(text) if text[:1].isdigit() else None
+    if not isinstance(size, tuple) or not 1 <= min(size) <= max(size) <= longest:
+        raise ValueError(f"{text!r} is not WIDTHxHEIGHT, with sides from 1 to {longest}")
     return size
 
 
@@ -102,13 +108,20 @@ def detector_options(size: str) -> Callable[[Command], Command]:
 def with_progress(items: Iterable[Item], total: int | None, unit: str) -> Iterator[Item]:
     """A bar for work that lasts. A log file gets a line now and then, not a flood."""
     pace = 0.2 if sys.stderr.isatty() else 10
-    yield from tqdm(
-        items, total=total, unit=unit, delay=max(pace, 1), mininterval=pace, leave=False
-    )
+    rest, patience = iter(items), time.monotonic() + max(pace, 1)
+    for done, item in enumerate(rest, 1):
+        yield item
+        if time.monotonic() > patience:
+            from tqdm import tqdm  # importing it takes longer than a photo does
+
+            yield from tqdm(
+                rest, total=total, initial=done, unit=unit, mininterval=pace, leave=False
+            )
+            return
 
 
 def echo(text: str, err: bool = False) -> None:
     """Prints without running into a progress bar."""
-    on_screen = (sys.stderr if err else sys.stdout).isatty()
-    with tqdm.external_write_mode() if on_screen else nullcontext():
+    bars = sys.modules.get("tqdm") if (sys.stderr if err else sys.stdout).isatty() else None
+    with bars.tqdm.external_write_mode() if bars else nullcontext():
         click.echo(text, err=err)

@@ -14,8 +14,7 @@ from edgesight.cli.face_lines import FaceLines
 from edgesight.cli.outputs import Job, Jobs
 from edgesight.detections import Detections
 from edgesight.detector import Detector
-from edgesight.errors import DeviceError, ImageError
-from edgesight.folders import named_error
+from edgesight.errors import DeviceError, ImageError, named_error
 from edgesight.media.blur import WarySearch, blur_faces
 from edgesight.media.crops import align_faces, crop_faces
 from edgesight.media.draw import draw_faces
@@ -69,7 +68,7 @@ class Work:
                 if job.target:
                     save_image(image, job.target)
             except ImageError as error:
-                return job, named_error(error, Path(job.source)), None
+                return job, named_error(error, job.source), None
             return job, faces, image if self.preview else None
 
         with closing(map_in_order(process, jobs, threads)) as results:

@@ -11,6 +11,7 @@ import click
 
 from edgesight.backends import BACKENDS, PRECISIONS
 from edgesight.cli.common import (
+    NEW_FILE,
     device_option,
     echo,
     json_option,
@@ -21,7 +22,7 @@ from edgesight.cli.common import (
 from edgesight.ears.gallery import Gallery, Match
 from edgesight.ears.recognizer import DEFAULT_MODEL, EarRecognizer
 from edgesight.ears.thresholds import FALSE_MATCH_RATE
-from edgesight.errors import ArgumentError, ImageError, ModelError
+from edgesight.errors import ArgumentError, ImageError, ModelError, named_error
 from edgesight.media.images import find_images
 from edgesight.tables import format_table, printable
 from edgesight.workers import map_in_order
@@ -30,8 +31,7 @@ Result = TypeVar("Result")
 
 _REJECTED = 3  # click takes 1 for errors, and 2 for wrong usage
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_gallery_argument = click.argument("path", metavar="GALLERY", type=_FILE)
+_gallery_argument = click.argument("path", metavar="GALLERY", type=NEW_FILE)
 _inputs_argument = click.argument(
     "inputs", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
@@ -86,7 +86,7 @@ def each_readable(
         try:
             return function(path)
         except ImageError as error:
-            return error if str(path) in str(error) else ImageError(f"{path}: {error}")
+            return named_error(error, path)
 
     results = map_in_order(attempt, paths, min(threads, len(paths)))
     for path, result in zip(paths, with_progress(results, len(paths), "image"), strict=True):
@@ -126,7 +126,7 @@ def enroll(path: Path, name: str, inputs: tuple[Path, ...], **options: Any) -> N
 @ear.command()
 @_gallery_argument
 @click.argument("name")
-@click.argument("image", type=_FILE)
+@click.argument("image", type=NEW_FILE)
 @_matching_options
 def verify(path: Path, name: str, image: Path, as_json: bool, **options: Any) -> None:
     """Is IMAGE that person's ear? The exit status is 0 if so, and 3 if not."""

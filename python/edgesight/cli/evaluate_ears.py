@@ -8,22 +8,23 @@ from typing import Any
 
 import click
 
-from edgesight.cli.common import json_option, plot_option
+from edgesight.cli.common import FILE, FOLDER, json_option, plot_option
 from edgesight.cli.ear import each_readable, exit_unless_all, load_recognizer, recognizer_options
 from edgesight.errors import ArgumentError
 from edgesight.evaluate.ears import FALSE_MATCH_RATES, Figures, find_people, uerc_scores
 from edgesight.evaluate.ears_groups import read_groups
 from edgesight.evaluate.plots import Panel, save_plot
+from edgesight.files import protect_inputs
 from edgesight.tables import format_table, printable
 
 _HEADINGS = {"eer": "EER", "auc": "AUC", "rank1": "rank-1", "fnmr_at_1pct_fmr": "FNMR at 1% FMR"}
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=FOLDER)
 @click.option(
     "--groups",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="A CSV file with the columns person and group. Adds each group's figures.",
 )
 @click.option(
@@ -46,8 +47,7 @@ def ears(
     people = find_people(folder)
     group_of = read_groups(groups, people, group_by) if groups else None
     owners = {path: person for person, paths in people.items() for path in paths}
-    if plot and plot.exists() and any(map(plot.samefile, filter(Path.exists, owners))):
-        raise ArgumentError(f"{plot} is an input, and would be overwritten")
+    protect_inputs(plot, owners)
     recognizer = load_recognizer(options)
     embedded = dict(each_readable(recognizer.embed, list(owners), options["threads"]))
     scores = uerc_scores(list(embedded.values()), [owners[x] for x in embedded], groups=group_of)

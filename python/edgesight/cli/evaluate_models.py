@@ -12,7 +12,7 @@ from edgesight.backends import PRECISIONS, is_packed, kind_of
 from edgesight.bench.document import Section, as_markdown, as_text
 from edgesight.cli.common import echo, json_option, plot_option, threads_option
 from edgesight.cli.evaluate_runs import detect_all, folder_argument
-from edgesight.errors import ArgumentError
+from edgesight.errors import ArgumentError, require_onnx
 from edgesight.evaluate import wider
 from edgesight.evaluate.plots import save_plot
 from edgesight.evaluate.precision import Matches
@@ -60,7 +60,8 @@ def models(
 
     FOLDER is as for `eval wider`. The plot shows AP against cost.
     """
-    from edgesight.evaluate import comparison  # it imports onnx, which is slow
+    require_onnx("comparing")
+    from edgesight.evaluate import comparison
 
     if packed := next(filter(is_packed, names), None):
         raise ArgumentError(f"{packed}: it has no graph to count; name its model")

@@ -13,6 +13,8 @@ import click
 from click.core import ParameterSource
 
 from edgesight.cli.common import (
+    FOLDER,
+    NEW_FOLDER,
     Command,
     detector_options,
     echo,
@@ -25,10 +27,9 @@ from edgesight.errors import ArgumentError, DataError
 from edgesight.evaluate.listings import NOTHING, Scored
 from edgesight.evaluate.runs import Outcome, Size, Trial, detect_images
 from edgesight.tables import format_table, printable
+from edgesight.workers import check_threads
 
-folder_argument = click.argument(
-    "folder", type=click.Path(exists=True, file_okay=False, path_type=Path)
-)
+folder_argument = click.argument("folder", type=FOLDER)
 
 
 def run_options(command: Command) -> Command:
@@ -43,7 +44,7 @@ def run_options(command: Command) -> Command:
         ),
         click.option(
             "--save-results",
-            type=click.Path(file_okay=False, path_type=Path),
+            type=NEW_FOLDER,
             help="Write the official result files into this new or empty folder.",
         ),
         detector_options(size="published"),
@@ -66,8 +67,7 @@ class Findings:
 
 
 def detect_all(trials: Sequence[Trial], paths: Sequence[Path], threads: int) -> list[Outcome]:
-    if threads < 1:
-        raise ArgumentError(f"threads must be at least 1, not {threads}")
+    check_threads(threads)
     outcomes = []
     for outcome in with_progress(detect_images(trials, paths, threads), len(paths), "image"):
         if outcome.error:

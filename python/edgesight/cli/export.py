@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from edgesight.backends import TFLITE_SUFFIX, is_packed, is_tflite
-from edgesight.cli.common import parse_sides
-from edgesight.errors import ArgumentError, DeviceError
-from edgesight.files import write_whole
+from edgesight.cli.common import NEW_FILE, parse_sides
+from edgesight.errors import ArgumentError, require_onnx
+from edgesight.files import protect_inputs, write_whole
 from edgesight.tables import printable
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.tflite import tflite_form
@@ -21,7 +21,7 @@ from edgesight.zoo.weights import local_path
 @click.option(
     "--output",
     "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=NEW_FILE,
     help=f"Default: the model's name + {TFLITE_SUFFIX}.",
 )
 @click.option(
@@ -41,16 +41,10 @@ def export(model: str, output: Path | None, size: tuple[int, int] | None) -> Non
     output = output or Path(manifest.name + TFLITE_SUFFIX)
     if not is_tflite(str(output)):
         raise ArgumentError(f"{output}: its name must end in {TFLITE_SUFFIX}, to be loaded")
-    inputs = (local_path(x) for x in (manifest, tflite_form(manifest)) if x)
-    if output.resolve() in {path.resolve() for path in inputs if path}:
-        raise ArgumentError(f"{output} holds the model's weights, and would be overwritten")
-    try:
-        from edgesight.export.tflite import export_tflite
-    except ImportError as error:
-        raise DeviceError(
-            f"exporting needs the onnx package ({error}); export on another machine, and load the "
-            "file here"
-        ) from error
+    protect_inputs(output, (local_path(x) for x in (manifest, tflite_form(manifest)) if x))
+    require_onnx("exporting")
+    from edgesight.export.tflite import export_tflite
+
     content, difference = export_tflite(manifest, size)
     write_whole(output, content)
     click.echo(

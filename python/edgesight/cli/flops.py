@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 import json
+from typing import TYPE_CHECKING
 
 import click
 
 from edgesight.backends import is_packed
-from edgesight.bench.flops import Count, open_costs
-from edgesight.cli.common import json_option, parse_size
-from edgesight.errors import ArgumentError
+from edgesight.cli.common import json_option, parse_sides
+from edgesight.errors import ArgumentError, require_onnx
 from edgesight.tables import format_table, printable
 
-_LONGEST_SIDE = 65536
-
-
-def _parse_size(text: str) -> tuple[int, int]:
-    size = parse_size(text) if text[:1].isdigit() else None
-    if not isinstance(size, tuple) or not 1 <= min(size) <= max(size) <= _LONGEST_SIDE:
-        raise ValueError(f"{text!r} is not WIDTHxHEIGHT, with sides from 1 to {_LONGEST_SIDE}")
-    return size
+if TYPE_CHECKING:
+    from edgesight.bench.flops import Count
 
 
 @click.command()
 @click.argument("model")
 @click.option(
     "--size",
-    type=_parse_size,
+    type=lambda text: parse_sides(text, longest=65536),
     metavar="WxH",
     help="The network's input. Default: the model's own size, or else 640x480.",
 )
@@ -35,6 +29,9 @@ def flops(model: str, size: tuple[int, int] | None, as_json: bool) -> None:
     """Count parameters, multiply-adds and FLOPs. MODEL is a name, a manifest or an ONNX file."""
     if is_packed(model):
         raise ArgumentError(f"{model}: only an ONNX graph can be counted; name a model or its file")
+    require_onnx("counting")
+    from edgesight.bench.flops import open_costs
+
     count = open_costs(model).count(size)
     if not as_json:
         click.echo(_describe(model, count))

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from edgesight.backends import BACKENDS
-from edgesight.cli.common import json_option
+from edgesight.cli.common import FILE, json_option
 from edgesight.errors import ModelError
 from edgesight.tables import format_table, printable
 from edgesight.zoo.adding import add_manifest, add_weights
@@ -64,7 +64,7 @@ def get(names: tuple[str, ...], everything: bool, backend: str) -> None:
 
 
 @models.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option("--backend", type=click.Choice(BACKENDS), default="native", help="Check it on this.")
 @click.option("--replace", is_flag=True, help="Overwrite a model that was added before.")
 def add(file: Path, backend: str, replace: bool) -> None:

@@ -3,32 +3,32 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from edgesight.backends import BUNDLE_SUFFIX
-from edgesight.cli.common import with_progress
-from edgesight.compiler import calibrate as calibration
-from edgesight.compiler.build import BaseNetwork, open_network, stated_ranges
-from edgesight.compiler.ranges import Ranges
-from edgesight.errors import ArgumentError
-from edgesight.files import write_whole
+from edgesight.cli.common import FOLDER, NEW_FILE, with_progress
+from edgesight.errors import ArgumentError, require_onnx
+from edgesight.files import protect_inputs, write_whole
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import local_path
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+if TYPE_CHECKING:
+    from edgesight.compiler.build import BaseNetwork
+    from edgesight.compiler.ranges import Ranges
 
 
 @click.command()
 @click.argument("model")
-@click.option("--output", "-o", type=_FILE, help=f"Default: the model's name + {BUNDLE_SUFFIX}.")
+@click.option("--output", "-o", type=NEW_FILE, help=f"Default: the model's name + {BUNDLE_SUFFIX}.")
 @click.option(
     "--calibrate",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help=f"Calibrate int8 on a folder's images (up to {calibration.MOST_IMAGES}, evenly spaced).",
+    type=FOLDER,
+    help="Calibrate int8 on a folder's images; of many, on an evenly spaced sample.",
 )
-@click.option("--save-ranges", type=_FILE, help="Keep the calibration, for a manifest to name.")
+@click.option("--save-ranges", type=NEW_FILE, help="Keep the calibration, for a manifest to name.")
 @click.option(
     "--precision",
     type=click.Choice(("fp32", "int8")),
@@ -44,13 +44,14 @@ def pack(
     """Compile MODEL, a name or a manifest, into one file that runs on every CPU."""
     if save_ranges and not calibrate:
         raise click.UsageError("--save-ranges needs --calibrate")
+    require_onnx("packing")
+    from edgesight.compiler.build import open_network, stated_ranges
+
     manifest = find_manifest(model)
     network = open_network(manifest)
     output = output or Path(manifest.name + BUNDLE_SUFFIX)
-    inputs = {path.resolve() for path in (manifest.path, local_path(manifest)) if path}
     for target in (output, save_ranges):
-        if target and target.resolve() in inputs:
-            raise ArgumentError(f"{target} is an input, and would be overwritten")
+        protect_inputs(target, (manifest.path, local_path(manifest)))
     ranges = _calibrated(network, calibrate) if calibrate else stated_ranges(manifest)
     if precision == "int8" and not ranges:
         raise ArgumentError(f"{manifest.name} has no int8 ranges; pass --calibrate DIR")
@@ -63,10 +64,12 @@ def pack(
 
 
 def _calibrated(network: BaseNetwork, folder: Path) -> Ranges:
+    from edgesight.compiler.calibrate import calibrate
+
     images = list(find_images([folder]))
     if not images:
         raise ArgumentError(f"there are no images in {folder}")
-    ranges, drift = calibration.calibrate(
+    ranges, drift = calibrate(
         network, images, lambda paths: with_progress(paths, len(paths), "image")
     )
     verdict = "will use int8" if drift.acceptable else "will stay with fp32"

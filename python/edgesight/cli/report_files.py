@@ -13,7 +13,7 @@ import click
 from edgesight.bench.document import Section, as_csv, as_html, as_markdown, as_text
 from edgesight.cli.common import Command
 from edgesight.errors import ArgumentError, import_optional
-from edgesight.files import write_whole
+from edgesight.files import protect_inputs, write_whole
 
 _FORMATS = {"json": "JSON", "csv": "CSV", "markdown": "Markdown", "report": "an HTML report"}
 
@@ -38,10 +38,9 @@ class ReportFiles:
         places = [Path(name).resolve() for name in names]
         if len(set(places)) < len(places):
             raise ArgumentError("each output needs a file of its own")
-        sources = {path.resolve() for path in inputs}
+        sources = list(inputs)
         for name, place in zip(names, places, strict=True):
-            if place in sources:
-                raise ArgumentError(f"{name} is an input, and would be overwritten")
+            protect_inputs(Path(name), sources)
             if place.exists() and not place.is_file():
                 raise ArgumentError(f"{name} is not a plain file; - stands for standard output")
             folder = next(x for x in place.parents if x.exists())

@@ -11,7 +11,7 @@ import numpy as np
 from edgesight.compiler.bundle import write_bundle
 from edgesight.compiler.heads import Origins, find_heads, parse_selector
 from edgesight.errors import ModelError
-from edgesight.zoo.manifest import Manifest
+from edgesight.zoo.manifest import Manifest, naming
 
 
 class AnchorLists:
@@ -21,10 +21,8 @@ class AnchorLists:
         self, manifest: Manifest, size: tuple[int, int] | None, shapes: Mapping[str, Sequence[int]]
     ) -> None:
         self.manifest, self.fixed_size = manifest, size
-        try:
+        with naming(manifest):
             self.description = self._describe(shapes)
-        except ModelError as error:
-            raise ModelError(f"{manifest.name} ({manifest.weights.file}): {error}") from error
 
     def as_maps(self, outputs: list[Any]) -> list[Any]:
         return [

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -28,10 +28,10 @@ from edgesight.compiler.quantize import encode_integers
 from edgesight.compiler.ranges import Ranges, read_ranges
 from edgesight.compiler.regroup import regroup_heads
 from edgesight.compiler.schedule import schedule
-from edgesight.compiler.source import Source, naming, open_source
+from edgesight.compiler.source import Source, open_source
 from edgesight.compiler.widths import assign_widths
 from edgesight.errors import ModelError
-from edgesight.zoo.manifest import AnyManifest, EarManifest
+from edgesight.zoo.manifest import AnyManifest, EarManifest, naming
 from edgesight.zoo.weights import read_weights
 
 
@@ -60,15 +60,18 @@ class BaseNetwork(ABC):
         self, ranges: Ranges | None = None, forms: Collection[str] = ("fp32", "int8")
     ) -> bytes:
         """The int8 form is left out where there are no ranges."""
-        programs = {}
         with naming(self.source.manifest):
-            if ranges:
-                ranges.attach_to(self.layers, self.digest)
-            if "fp32" in forms:
-                programs[b"FP32"] = self._program(integers=False)
-            if "int8" in forms and ranges:
-                programs[b"INT8"] = wire.integers(ranges.accurate) + self._program(integers=True)
-        return self._sealed(programs)
+            return self._sealed(self._programs(ranges, forms, self._program))
+
+    def _programs(
+        self, ranges: Ranges | None, forms: Collection[str], write: Callable[[bool], bytes]
+    ) -> dict[bytes, bytes]:
+        programs = {b"FP32": write(False)} if "fp32" in forms else {}
+        if ranges:
+            ranges.attach_to(self.layers, self.digest)
+            if "int8" in forms:
+                programs[b"INT8"] = wire.integers(ranges.accurate) + write(True)
+        return programs
 
     def observing_bundle(self) -> bytes:
         """An fp32 bundle whose outputs are all its layers, less the image."""
@@ -98,17 +101,18 @@ class Network(BaseNetwork):
     def feature_bundle(self, layers: list[Layer]) -> bytes:
         """A bundle whose outputs are these layers, in int8 if the manifest has ranges."""
         eager = range(len(layers))
-        if ranges := stated_ranges(self.source.manifest):
-            ranges.attach_to(self.layers, self.digest)
-            program = integer_program(layers, eager, self.normalization)
-            programs = {b"INT8": wire.integers(ranges.accurate) + program}
-        else:
-            programs = {b"FP32": float_program(layers, eager)}
+        ranges = stated_ranges(self.source.manifest)
+        programs = self._programs(
+            ranges, ["int8" if ranges else "fp32"], partial(self._write, layers, eager)
+        )
         return write_bundle(self.source, None, programs, self.normalization)
 
     def _program(self, integers: bool) -> bytes:
         outputs, heads = regroup_heads(self.outputs, self.heads)
         eager = sorted({column.map for column in heads.columns_of("scores", "quality")})
+        return self._write(outputs, eager, integers)
+
+    def _write(self, outputs: list[Layer], eager: Collection[int], integers: bool) -> bytes:
         if integers:
             return integer_program(outputs, eager, self.normalization)
         return float_program(outputs, eager)

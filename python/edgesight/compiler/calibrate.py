@@ -72,11 +72,7 @@ def _input_size(network: BaseNetwork, width: int, height: int) -> tuple[int, int
     if size := stated.size or network.source.fixed_size:
         return size
     scale = min(1, (_MOST_PIXELS / (width * height)) ** 0.5)
-    width, height = (
-        -(-max(round(side * scale), stated.min_side) // stated.align) * stated.align
-        for side in (width, height)
-    )
-    return width, height
+    return stated.padded(round(width * scale)), stated.padded(round(height * scale))
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import math
 from collections.abc import Sequence
 
 from edgesight.compiler import onnx_graph
-from edgesight.compiler.source import naming, read_onnx
+from edgesight.compiler.source import read_onnx
 from edgesight.errors import ModelError
-from edgesight.zoo.manifest import EarManifest
+from edgesight.zoo.manifest import EarManifest, naming
 from edgesight.zoo.weights import read_weights
 
 _SIDES = range(32, 1025)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import onnx
 
@@ -13,17 +12,8 @@ from edgesight.compiler.heads import Heads, find_heads, parse_selector
 from edgesight.compiler.tail import Tail
 from edgesight.errors import ModelError
 from edgesight.zoo.faceboxes import faceboxes_graph
-from edgesight.zoo.manifest import AnyManifest, Manifest
+from edgesight.zoo.manifest import AnyManifest, Manifest, naming
 from edgesight.zoo.weights import read_weights
-
-
-@contextmanager
-def naming(manifest: AnyManifest) -> Iterator[None]:
-    """Says which model an error is about."""
-    try:
-        yield
-    except ModelError as error:
-        raise ModelError(f"{manifest.name} ({manifest.weights.file}): {error}") from error
 
 
 def read_onnx(manifest: AnyManifest) -> onnx.ModelProto:

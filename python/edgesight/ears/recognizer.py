@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgesight import _core, backends
-from edgesight.errors import ImageError
+from edgesight.errors import ImageError, named_error
 from edgesight.frames import is_batch, to_frame
 from edgesight.workers import Lender, map_in_order
 
@@ -91,7 +91,7 @@ class EarRecognizer:
             except ImageError as error:
                 if not isinstance(crop, (str, os.PathLike)):
                     raise
-                raise ImageError(f"{crop}: {error}") from None
+                raise named_error(error, crop) from None
 
         if not is_batch(image):
             return embed_one(self._pipelines, image)

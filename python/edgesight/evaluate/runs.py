@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edgesight.backends import is_bundle
 from edgesight.detector import Detector, Pass
-from edgesight.errors import ImageError
+from edgesight.errors import ImageError, named_error
 from edgesight.evaluate.listings import NOTHING, Scored
 from edgesight.media.images import read_samples
 from edgesight.workers import map_in_order
@@ -110,7 +110,7 @@ def detect_images(
             rgb = read_samples(path)
             return Outcome((rgb.shape[1], rgb.shape[0]), [trial.detect(rgb) for trial in trials])
         except ImageError as error:
-            message = str(error) if str(path) in str(error) else f"{path}: {error}"
+            message = str(named_error(error, path))
             return Outcome(None, [[NOTHING] * len(trial.stages) for trial in trials], message)
 
     return map_in_order(run, paths, threads)

@@ -14,11 +14,11 @@ from edgesight.backends import litert, onnxruntime
 from edgesight.backends.interpreters import Network, import_litert
 from edgesight.compiler.bundle import write_bundle, write_ear_bundle
 from edgesight.compiler.ear_source import EarSource
-from edgesight.compiler.source import Source, naming, open_source
+from edgesight.compiler.source import Source, open_source
 from edgesight.errors import ArgumentError, ModelError
 from edgesight.export.converter import convert, find_converter
 from edgesight.media.images import SAMPLE_PHOTO
-from edgesight.zoo.manifest import AnyManifest, EarManifest, Input
+from edgesight.zoo.manifest import AnyManifest, EarManifest, Input, naming
 from edgesight.zoo.tflite import write_export
 from edgesight.zoo.weights import read_weights
 
@@ -68,7 +68,7 @@ def _checked_size(
     name, stated, fixed = source.manifest.name, source.manifest.input, source.fixed_size
     if fixed and size and size != fixed:
         raise ArgumentError(f"{name} runs only at {fixed[0]}x{fixed[1]}")
-    if size and not fixed and any(x != _fitted(stated, x) or x > _LONGEST_SIDE for x in size):
+    if size and not fixed and any(x != stated.padded(x) or x > _LONGEST_SIDE for x in size):
         raise ArgumentError(
             f"{name} needs sides that are multiples of {stated.align}, from {stated.min_side} to "
             f"{_LONGEST_SIDE}"
@@ -88,16 +88,10 @@ def _describe(
     return write_bundle(source, heads)
 
 
-def _fitted(stated: Input, side: int) -> int:
-    return -(-max(side, stated.min_side) // stated.align) * stated.align
-
-
 def _samples(stated: Input, size: tuple[int, int] | None) -> Iterator[Any]:
     """The sample photo, then noise, which shows a wrong border or a shift by one pixel best."""
     sizes = (
-        [size] * 2
-        if size
-        else [(_fitted(stated, w), _fitted(stated, h)) for w, h in _CHECKED_SIZES]
+        [size] * 2 if size else [(stated.padded(w), stated.padded(h)) for w, h in _CHECKED_SIZES]
     )
     with Image.open(SAMPLE_PHOTO) as photo:
         images = [np.asarray(photo.resize(sizes[0]))[..., ::-1]]

@@ -72,14 +72,15 @@ def blur_boxes(pixels: NDArray[np.uint8], boxes: Iterable[Box]) -> None:
 
 def blur_faces(image: ImageLike, faces: Detections, pixel_format: str = "bgr") -> Any:
     """A copy in which the heads of these faces are blurred. `anonymize` also finds them."""
-    canvas = Canvas(image, pixel_format, copy=True)
-    blur_boxes(canvas.pixels, map(head_of, faces.xyxy.tolist()))
-    return canvas.result(canvas.pixels)
+    return _blurred(Canvas(image, pixel_format, copy=True), faces)
 
 
 def anonymize(image: ImageLike, detector: Detector | None = None, pixel_format: str = "bgr") -> Any:
     """A copy in which all that may be a head is blurred. It carries no metadata."""
     canvas = Canvas(image, pixel_format, copy=True)
-    faces = WarySearch(detector).detect(canvas.pixels, canvas.order)
+    return _blurred(canvas, WarySearch(detector).detect(canvas.pixels, canvas.order))
+
+
+def _blurred(canvas: Canvas, faces: Detections) -> Any:
     blur_boxes(canvas.pixels, map(head_of, faces.xyxy.tolist()))
     return canvas.result(canvas.pixels)

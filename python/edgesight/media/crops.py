@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
+from edgesight import _core
 from edgesight.errors import ArgumentError, ModelError
+from edgesight.frames import Frame, to_frame
 from edgesight.media.canvas import Canvas, bounds_within, part
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from edgesight.frames import ImageLike
 
 # Where ArcFace and the recognisers that follow it expect the landmarks, as x + iy in 112x112.
-_TEMPLATE = np.array([38.2946, 73.5318, 56.0252, 41.5493, 70.7299]) + 1j * np.array(
+TEMPLATE = np.array([38.2946, 73.5318, 56.0252, 41.5493, 70.7299]) + 1j * np.array(
     [51.6963, 51.5014, 71.7366, 92.3655, 92.2041]
 )
 
@@ -49,26 +49,14 @@ def align_faces(
         raise ArgumentError(f"size must be a whole number from 1 to 4096, not {size!r}")
     canvas = Canvas(image, pixel_format, copy=False)
     points = faces.landmarks.astype(float) @ np.array([1, 1j])
-    return [canvas.result(_aligned(canvas.pixels, five, size)) for five in points]
+    frame = to_frame(canvas.pixels)
+    return [canvas.result(_aligned(frame, five, size)) for five in points]
 
 
-def _aligned(pixels: NDArray[np.uint8], points: NDArray[Any], size: int) -> NDArray[np.uint8]:
+def _aligned(frame: Frame, points: NDArray[Any], size: int) -> NDArray[np.uint8]:
     # With complex numbers a similarity is a line, which least squares fits: image to template.
-    template, centred = _TEMPLATE * size / 112, points - points.mean()
+    template, middle = TEMPLATE * size / 112, points.mean()
+    centred = points - middle
     fitted = np.vdot(centred, template) / max(np.vdot(centred, centred).real, 1e-9)
     step = complex(1 / fitted if fitted else 1)
-    # The template counts from the first pixel's centre, as OpenCV does; Pillow from its corner.
-    half = 0.5 + 0.5j
-    origin = points.mean() + half - step * (template.mean() + half)
-    corners = origin + step * size * np.array([0, 1, 1j, 1 + 1j])
-    shrink = max(1, math.floor(abs(step)))  # averaging first keeps a large face from aliasing
-    low = corners.real.min() - shrink, corners.imag.min() - shrink
-    bounds = bounds_within(pixels, (*low, corners.real.max() + shrink, corners.imag.max() + shrink))
-    if not bounds:
-        return np.zeros((size, size, 3), np.uint8)
-    patch = Image.fromarray(part(pixels, bounds)).reduce(shrink)
-    step, origin = step / shrink, (origin - complex(*bounds[:2])) / shrink
-    matrix = step.real, -step.imag, origin.real, step.imag, step.real, origin.imag
-    return np.array(
-        patch.transform((size, size), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR)
-    )
+    return _core.warp(frame, middle - step * template.mean(), step, size)

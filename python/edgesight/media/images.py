@@ -7,14 +7,15 @@ import math
 import os
 import struct
 import threading
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from edgesight import _core
 from edgesight.errors import ImageError
@@ -26,6 +27,19 @@ IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".t
 IMAGE_SUFFIXES |= {".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif"}
 
 SAMPLE_PHOTO = Path(__file__).with_name("sample.jpg")  # Eileen Collins, by NASA; public domain
+
+_JPEG = ("JPEG", "MPO")
+# Views that make each EXIF orientation upright.
+_TURNS: dict[int, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    1: lambda x: x,
+    2: np.fliplr,
+    3: lambda x: x[::-1, ::-1],
+    4: np.flipud,
+    5: lambda x: x.swapaxes(0, 1),
+    6: lambda x: np.rot90(x, -1),
+    7: lambda x: x[::-1, ::-1].swapaxes(0, 1),
+    8: np.rot90,
+}
 
 Source = str | os.PathLike[str] | bytes | Image.Image
 
@@ -81,7 +95,7 @@ def _opened(source: Source) -> Iterator[Image.Image]:
 def read_samples(source: Source) -> NDArray[Any]:
     """The upright image: gray of 8 or 16 bits, or RGB with a fourth channel to ignore."""
     with _opened(source) as image:
-        return _samples(image)
+        return _samples(image, source)
 
 
 def read_reduced(
@@ -92,38 +106,56 @@ def read_reduced(
     A JPEG is decoded at a half, a quarter or an eighth of that size, if `scale_wanted` allows.
     """
     with _opened(source) as image:
-        if image.format not in ("JPEG", "MPO"):
-            samples = _samples(image)
+        if image.format not in _JPEG:
+            samples = _samples(image, source)
             return samples, (samples.shape[1], samples.shape[0])
         width, height = image.size
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        turned = _orientation(image) in (5, 6, 7, 8)
         size = (height, width) if turned else (width, height)
         if (scale := scale_wanted(size)) <= 0.5:
             image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
-        return _samples(image), size
+        return _samples(image, source), size
 
 
-def _samples(image: Image.Image) -> NDArray[Any]:
+def _samples(image: Image.Image, source: Source) -> NDArray[Any]:
+    shared = None
+    if image is not source and image.format in _JPEG and image.mode == "RGB":
+        shared = _SharedPixels.of_size(image.size)
+        image.im = shared.pillow  # so that it is decoded in place
     image.load()
     # Pillow turns a TIFF as it loads it.
-    if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
+    upright = _TURNS.get(1 if image.format == "TIFF" else _orientation(image), _TURNS[1])
     if image.mode == "F":
         raise ImageError("its pixels are floats of unknown range; save it with 8 or 16 bits")
     if image.mode.startswith("I"):
         samples = np.asarray(image)
         if samples.min() < 0 or samples.max() > 65535:
             raise ImageError("its pixels take more than 16 bits; save it with 8 or 16")
-        return samples.astype(np.uint16)
+        return upright(samples.astype(np.uint16))
     if image.mode not in ("RGB", "RGBA", "L"):
         image = image.convert("RGBA" if image.mode in ("P", "PA") else "RGB")
     if image.mode == "L":
-        return np.asarray(image)
-    # Pillow holds four bytes a pixel. Pasting them is eight times as fast as np.asarray.
-    samples = np.empty((image.height, image.width, 4), np.uint8)
-    canvas = Image.frombuffer("RGBA", image.size, samples, "raw", "RGBA", 0, 1)
-    canvas.im.paste(image.im, (0, 0, *image.size))
-    return samples
+        return upright(np.asarray(image))
+    shared = shared or _SharedPixels.of_size(image.size)
+    if image.im is not shared.pillow:
+        shared.pillow.paste(image.im, (0, 0, *image.size))  # eight times as fast as np.asarray
+    return upright(shared.array)
+
+
+class _SharedPixels(NamedTuple):
+    """The same memory as an array and as Pillow holds RGB, with four bytes a pixel."""
+
+    array: NDArray[np.uint8]
+    pillow: Any
+
+    @classmethod
+    def of_size(cls, size: tuple[int, int]) -> _SharedPixels:
+        array = np.zeros((*size[::-1], 4), np.uint8)
+        return cls(array, Image.core.map_buffer(array, size, "raw", 0, ("RGB", 0, 1)))  # type: ignore[attr-defined]
+
+
+def _orientation(image: Image.Image) -> Any:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
 def read_image(source: Source) -> NDArray[np.uint8]:
@@ -154,6 +186,7 @@ def save_image(rgb: NDArray[np.uint8], path: Path) -> None:
     """The file gets pixels alone: no EXIF, so no location and no thumbnail."""
     with replacing(path) as temporary:
         try:
-            Image.fromarray(rgb).save(temporary, quality=92)
+            # For a photo, PNG's default search takes several times as long and gains little.
+            Image.fromarray(rgb).save(temporary, quality=92, compress_type=zlib.Z_RLE)
         except (ValueError, KeyError) as error:
             raise ImageError(f"{path}: Pillow cannot write this format ({error})") from error

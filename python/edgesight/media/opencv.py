@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 from edgesight.errors import DeviceError, ImageError, import_optional
 from edgesight.frames import yuv_planes
 from edgesight.media.sources import Picture, Source, without_secrets
+
+_SMALL_FRAME = 500_000  # pixels
 
 
 def import_opencv() -> Any:
@@ -61,11 +64,21 @@ class VideoFile(_Capture):
             Path(self.name).open("rb").close()
         except OSError as error:
             raise ImageError(f"{self.name}: {error.strerror}") from error
-        if not self._connect(opencv_path(Path(self.name)), self._cv2.CAP_FFMPEG):
+        if not self._connect_file(opencv_path(Path(self.name))):
             raise ImageError(
                 f"{self.name}: not a video, cut short, or in a format that OpenCV lacks"
             )
         self._prepare()
+
+    def _connect_file(self, path: str) -> bool:
+        """Small frames get one decoding thread: more would only interrupt the detector."""
+        cv2 = self._cv2
+        if threads := getattr(cv2, "CAP_PROP_N_THREADS", None):  # from OpenCV 4.7
+            opened = self._connect(path, cv2.CAP_FFMPEG, threads, 1)
+            sides = map(self._capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+            if not opened or math.prod(sides) <= _SMALL_FRAME:
+                return opened
+        return self._connect(path, cv2.CAP_FFMPEG)
 
     def _prepare(self) -> None:
         self._capture.set(self._cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones record on their side

@@ -6,7 +6,7 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from edgesight.errors import DeviceError, ModelError
+from edgesight.errors import ModelError, require_onnx
 from edgesight.files import write_whole
 from edgesight.zoo.folders import cache_folder
 from edgesight.zoo.manifest import AnyManifest
@@ -37,13 +37,9 @@ def cached_bundle(manifest: AnyManifest) -> bytes:
         stored = path.read_bytes()
         if stored[:32] == hashlib.sha256(fingerprint + stored[32:]).digest():
             return stored[32:]
-    try:
-        from edgesight.compiler.build import compile_bundle
-    except ImportError as error:
-        raise DeviceError(
-            f"compiling {manifest.name} needs the onnx package ({error}); or run `edgesight pack` "
-            "on another machine, and load the bundle here"
-        ) from error
+    require_onnx(f"compiling {manifest.name}")
+    from edgesight.compiler.build import compile_bundle
+
     bundle = compile_bundle(manifest)
     with suppress(OSError):  # with nowhere to write, each start compiles again
         write_whole(path, hashlib.sha256(fingerprint + bundle).digest() + bundle)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -57,6 +59,9 @@ class Input:
         _need(all(0 <= x <= 255 for x in self.bgr(self.mean)), "input.mean must be from 0 to 255")
         _need(all(x >= 0.001 for x in self.bgr(self.std)), "input.std must be positive")
         _need(all(1 <= x <= 8192 for x in self.size or ()), "input.size must be from 1 to 8192")
+
+    def padded(self, side: int) -> int:
+        return -(-max(side, self.min_side) // self.align) * self.align
 
     def bgr(self, values: float | tuple[float, float, float]) -> list[float]:
         listed = [values] * 3 if isinstance(values, (int, float)) else list(values)
@@ -212,6 +217,15 @@ class EarManifest(_Stored, EarDescription):
 
 
 AnyManifest = Manifest | EarManifest
+
+
+@contextmanager
+def naming(manifest: AnyManifest) -> Iterator[None]:
+    """Says which model an error is about."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{manifest.name} ({manifest.weights.file}): {error}") from error
 
 
 def read_manifest(path: Path) -> AnyManifest:

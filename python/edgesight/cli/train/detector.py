@@ -6,11 +6,9 @@ from pathlib import Path
 
 import click
 
+from edgesight.cli.common import FILE, FOLDER, NEW_FOLDER
 from edgesight.cli.train.options import (
     COUNT,
-    FILE,
-    FOLDER,
-    NEW_FOLDER,
     positive_number,
     require_extra,
     run_options,

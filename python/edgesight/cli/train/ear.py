@@ -7,9 +7,8 @@ from typing import Any
 
 import click
 
+from edgesight.cli.common import FOLDER, NEW_FOLDER
 from edgesight.cli.train.options import (
-    FOLDER,
-    NEW_FOLDER,
     positive_number,
     require_extra,
     run_options,

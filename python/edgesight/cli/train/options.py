@@ -1,16 +1,12 @@
 """What the training commands share."""
 
 import math
-from pathlib import Path
 
 import click
 
 from edgesight.cli.common import with_options
 from edgesight.errors import import_optional
 
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 
 

@@ -1,18 +1,16 @@
 """Writes a trained network as ONNX, with the manifest that `Detector` loads."""
 
 import hashlib
-import io
 import json
-import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
-import torch
 from onnx import numpy_helper
 
 from edgesight.files import write_whole
 from edgesight.train.detector.network import BOX, LANDMARKS, SCORE, STRIDES, Nano
+from edgesight.train.onnx_file import trace
 
 OUTPUTS = [f"level_{stride}" for stride in STRIDES]
 MANIFEST = """\
@@ -48,22 +46,8 @@ largest = 240
 
 def to_onnx(network: Nano) -> bytes:
     """Batch norm is folded. Height and width are free."""
-    content = io.BytesIO()
     axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["image", *OUTPUTS]}
-    with warnings.catch_warnings():
-        # The exporter that replaces this one would add onnxscript to the dependencies.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            network.cpu().eval(),
-            (torch.zeros(1, 3, 64, 64),),
-            content,  # type: ignore[arg-type]
-            input_names=["image"],
-            output_names=OUTPUTS,
-            dynamic_axes=axes,
-            opset_version=13,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(content.getvalue())
+    model = onnx.load_from_string(trace(network, 64, OUTPUTS, dynamic_axes=axes, opset_version=13))
     for tensor in model.graph.initializer:
         # Half precision loses no accuracy, and the file then compresses a third better.
         weights = numpy_helper.to_array(tensor)

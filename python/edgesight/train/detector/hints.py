@@ -13,7 +13,7 @@ from edgesight.compiler.build import Network
 from edgesight.compiler.source import open_source
 from edgesight.frames import to_frame
 from edgesight.train.detector.network import SCORE, STRIDES, WIDTHS
-from edgesight.train.detector.photos import Pixels
+from edgesight.train.pixels import Pixels
 from edgesight.zoo.catalog import find_manifest
 
 # For each stride: the loss's weight, and how many cells of an image it looks at. The finest level

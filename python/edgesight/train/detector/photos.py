@@ -5,12 +5,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from edgesight.media.images import read_image
 from edgesight.train.detector.faces import Faces
-
-Pixels = NDArray[np.uint8]
+from edgesight.train.pixels import Pixels
 
 # Hundreds of decoded photos stay in memory.
 MAX_PIXELS = 2_000_000

@@ -6,13 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from edgesight.media.images import read_image
 from edgesight.train.ear.network import INPUT_SIDE
+from edgesight.train.pixels import LUMA, Pixels
 
-Pixels = NDArray[np.uint8]
-LUMA = np.array([0.299, 0.587, 0.114])
 BORDERS = (cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT, cv2.BORDER_CONSTANT)
 
 

@@ -2,18 +2,15 @@
 
 import copy
 import hashlib
-import io
 import json
-import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-import torch
 
 from edgesight.compiler.build import open_network
 from edgesight.compiler.calibrate import calibrate
 from edgesight.files import write_whole
 from edgesight.train.ear.network import INPUT_SIDE, EdgeEar
+from edgesight.train.onnx_file import trace
 from edgesight.zoo.manifest import read_manifest
 
 MANIFEST = """\
@@ -38,21 +35,8 @@ false_match_curve = [
 
 def to_onnx(network: EdgeEar) -> bytes:
     """For one image. Weights keep the names and shapes that they have in the state dict."""
-    content = io.BytesIO()
-    with warnings.catch_warnings():
-        # The exporter that replaces this one would add onnxscript to the dependencies.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            copy.deepcopy(network).cpu().float().eval(),
-            (torch.zeros(1, 3, INPUT_SIDE, INPUT_SIDE),),
-            content,  # type: ignore[arg-type]
-            input_names=["image"],
-            output_names=["embedding"],
-            opset_version=17,
-            do_constant_folding=False,
-            dynamo=False,
-        )
-    return content.getvalue()
+    twin = copy.deepcopy(network)
+    return trace(twin, INPUT_SIDE, ["embedding"], opset_version=17, do_constant_folding=False)
 
 
 def export(

@@ -16,7 +16,8 @@ from tqdm import tqdm
 
 from edgesight.errors import DataError, ImageError
 from edgesight.evaluate.ears import find_people
-from edgesight.train.ear.crops import Crop, Pixels, read_crop
+from edgesight.train.ear.crops import Crop, read_crop
+from edgesight.train.pixels import Pixels
 
 EMBEDDING_BATCH = 16
 VALIDATION_SHARE = 0.15
