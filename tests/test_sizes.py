@@ -96,6 +96,7 @@ def test_max_pixels_bounds_the_padded_input_and_uses_most_of_it(name, load, phot
         assert np.prod(only.size) <= 80_000 and only.content[2] <= width
         if 300 < width < 2 * height < 4 * width and height > 300:
             assert np.prod(only.content[2:]) > 60_000
+            assert abs(np.log(only.content[2] / width * height / only.content[3])) < np.log(1.09)
     assert_one_face(budgeted.detect(photo), PHOTO_FACE, 0.6)
 
 

@@ -13,16 +13,24 @@ constexpr size_t kMaxScales = 16;
 
 int scaled(int length, double scale) { return std::max(1, int(std::lround(length * scale))); }
 
-// Keeps the aspect ratio, and pads right and below to what the network accepts.
-Pass scaled_pass(const InputSpec& input, const Rect& source, double scale, int border = 0) {
-  const double width = source.width * scale, height = source.height * scale;
+struct Scale {
+  double across, down;
+
+  Scale(double both) : Scale(both, both) {}
+  Scale(double x, double y) : across(x), down(y) {}
+};
+
+// Pads right and below to what the network accepts.
+Pass scaled_pass(const InputSpec& input, const Rect& source, Scale scale, int border = 0) {
+  const double width = source.width * scale.across, height = source.height * scale.down;
   if (width * height > kMaxPassPixels || std::max(width, height) > kMaxImageSide)
     throw Error(Fault::Image,
                 "at this size the network's input would pass its limit of 64 "
                 "megapixels; use size=\"auto\" or a larger min_face");
   Pass pass;
   pass.source = source;
-  pass.content = {border, border, scaled(source.width, scale), scaled(source.height, scale)};
+  pass.content = {border, border, scaled(source.width, scale.across),
+                  scaled(source.height, scale.down)};
   const auto padded = [&](int length) {
     return round_up(std::max(length + 2 * border, input.min_side), input.align);
   };
@@ -43,17 +51,22 @@ int least_side(const InputSpec& input) {
   return round_up(std::max(input.min_side, 1), input.align);
 }
 
-// The largest scale, up to 1, at which the padded input has at most this area.
-double scale_within(const InputSpec& input, const Rect& source, double pixels) {
+// The largest scale, up to 1, at which the padded input has at most this area. A slight stretch
+// costs less accuracy than the padding that it replaces.
+Scale scale_within(const InputSpec& input, const Rect& source, double pixels) {
+  constexpr double kMostStretch = 1.08;
   const double ideal = std::sqrt(pixels * source.width / source.height), least = least_side(input);
   const auto aligned = [&](double side) { return std::floor(side / input.align) * input.align; };
-  double best = 0;
+  Scale best = 0;
   for (int step = -2; step <= 2; ++step) {
     const double width =
         std::clamp(aligned(ideal) + step * input.align, least, aligned(pixels / least));
-    best = std::max(best, fitting_scale(source, int(width), int(aligned(pixels / width))));
+    const double across = width / source.width, down = aligned(pixels / width) / source.height;
+    const double most = std::min(1.0, kMostStretch * std::min(across, down));
+    const Scale scale(std::min(across, most), std::min(down, most));
+    if (scale.across * scale.down > best.across * best.down) best = scale;
   }
-  return std::min(best, 1.0);
+  return best;
 }
 
 double main_scale(const Model& model, const Sizing& sizing, const Rect& whole) {
@@ -62,7 +75,6 @@ double main_scale(const Model& model, const Sizing& sizing, const Rect& whole) {
   if (sizing.mode == SizeMode::Published) return 1;
   if (sizing.mode == SizeMode::Given) return fitting_scale(whole, sizing.width, sizing.height);
   if (sizing.min_face > 0) return model.detector->smallest_face / sizing.min_face;
-  if (sizing.max_pixels > 0) return scale_within(input, whole, sizing.max_pixels);
   return std::min(1.0,
                   std::sqrt(model.detector->max_pixels / (double(whole.width) * whole.height)));
 }
@@ -129,9 +141,12 @@ void plan_passes(const Model& model, const Sizing& sizing, int width, int height
                  std::vector<Pass>& passes) {
   const InputSpec& input = model.input;
   const Rect whole{0, 0, width, height};
+  passes.clear();
+  if (sizing.max_pixels > 0 && !input.fixed)
+    return passes.push_back(
+        scaled_pass(input, whole, scale_within(input, whole, sizing.max_pixels)));
   const bool stretched = sizing.mode == SizeMode::Published && input.stretched;
   const double scale = main_scale(model, sizing, whole);
-  passes.clear();
   for (const double multiple : sizing.scales) {
     if (!stretched) {
       passes.push_back(scaled_pass(input, whole, scale * multiple));
