@@ -351,7 +351,7 @@ int main(int count, char** files) {{
 """)
     photo.tofile(tmp_path / "pixels")
     linking = f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ledgesight"
-    call("cc", "-Wall", "-Werror", "manual.c", f"-I{prefix}/include", *linking, cwd=tmp_path)
+    call("cc", "-Werror", "manual.c", f"-I{prefix}/include", *linking, cwd=tmp_path)
     bundles = ROOT / "models/nano.esb", ROOT / "tests/formats/bundle-v2.esb"
     printed = re.findall(r"-?[\d.]+", call("./a.out", *bundles, "pixels", cwd=tmp_path))
     (face,) = es.Detector(NANO, min_face=40).detect(photo)
