@@ -107,7 +107,7 @@ def test_a_missing_old_or_failing_converter_is_named(script, message, run, tmp_p
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["nano", "--size", "100x100"], "multiples of 32"),
+        (["nano", "--size", "100x100"], "multiples of 16"),
         (["nano", "-o", "nano.onnx"], "must end in .tflite"),
         (["nano.esb"], "only a name or a manifest"),
     ],

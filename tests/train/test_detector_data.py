@@ -84,7 +84,7 @@ def test_large_photos_are_shrunk(
 def test_mosaic_labels_lie_on_their_pixels(square_photo: photos.Photo) -> None:
     mosaics = Mosaics([square_photo], np.ones(1), seed=0)
     offsets = []
-    for index in [*range(6), *range(BLOCK, BLOCK + 6)]:
+    for index in [*range(14), *range(BLOCK, BLOCK + 14)]:
         pixels, faces = mosaics[index][:2]
         faces = faces[~faces.ignored]
         assert (faces.landmarks[:, 0, 0] < faces.landmarks[:, 1, 0]).all()
@@ -94,6 +94,13 @@ def test_mosaic_labels_lie_on_their_pixels(square_photo: photos.Photo) -> None:
             offsets.append(box[:2] + np.mean([columns, rows], axis=1) + 0.5 - centre)
     assert len(offsets) > 100
     assert np.median(np.abs(offsets)) < 0.3
+
+
+def test_scenes_show_most_of_a_photo(square_photo: photos.Photo) -> None:
+    mosaics = Mosaics([square_photo], np.ones(1), seed=0)
+    crops = [crop for index in range(12) for crop in mosaics[index].crops]
+    seen = [min((crop.side / crop.view.zoom) ** 2 / (300 * 400), 1) for crop in crops]
+    assert np.average(np.greater(seen, 0.3), weights=[crop.side**2 for crop in crops]) > 0.5
 
 
 def test_a_mosaic_depends_only_on_seed_and_index(square_photo: photos.Photo) -> None:
@@ -132,18 +139,19 @@ def test_a_mistake_is_shown_again_in_later_blocks(tmp_path: Path) -> None:
     pixels[590:610, 690:710] = 255
     Image.fromarray(pixels).save(tmp_path / "dot.png")
     dot = photos.Photo(tmp_path / "dot.png", faces_at((690, 590, 710, 610)))
-    shown = Mosaics([dot], np.ones(1), seed=0)[0]
+    labelled = Mosaics([dot], np.ones(1), seed=0)
 
     mosaics = Mosaics([photos.Photo(dot.path, faces_at())], np.ones(1), seed=0)
 
     def dots() -> int:
         mosaics._mosaic.cache_clear()
         mosaics._window.cache_clear()
-        images = [mosaics[2 * BLOCK + n].pixels[..., 1] > 70 for n in range(6)]
+        images = [mosaics[2 * BLOCK + n].pixels[..., 1] > 70 for n in range(40)]
         return sum(cv2.connectedComponents(image.astype(np.uint8))[0] - 1 for image in images)
 
     by_chance = dots()
-    mosaics.note_mistakes(shown, shown.faces[~shown.faces.ignored], faces_at())
+    for shown in (labelled[n] for n in range(6)):
+        mosaics.note_mistakes(shown, shown.faces[~shown.faces.ignored], faces_at())
     noted = mosaics.mistakes.before(BLOCK, [0])
     assert len(noted) > 3 and not len(mosaics.mistakes.before(0, [0]))
     assert np.median(np.abs(noted["centre"] - (700, 600))) < 0.01

@@ -1,7 +1,9 @@
 """Writes a trained network as ONNX, with the manifest that `Detector` loads."""
 
+import copy
 import hashlib
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from edgesight.train.detector.network import BOX, LANDMARKS, SCORE, STRIDES, Nan
 from edgesight.train.onnx_file import trace
 
 OUTPUTS = [f"level_{stride}" for stride in STRIDES]
+SIZE_SLOPE, NEUTRAL_SIZE = 0.6, 32
 MANIFEST = """\
 description = "A face detector made by edgesight train detector"
 
@@ -22,7 +25,8 @@ sha256 = "{sha256}"
 
 [input]
 channels = "bgr"
-align = {align}
+align = 16
+min_side = 64
 
 [outputs]
 {outputs}
@@ -33,15 +37,29 @@ kind = "centre"
 strides = {strides}
 
 [thresholds]
-score = 0.5
+score = 0.4
 nms = 0.3
-eval_score = 0.03
-eval_nms = 0.4
+eval_score = 0.04
+eval_nms = 0.45
 
 [faces]
 smallest = 18
 largest = 240
 """
+
+
+def doubting_small_faces(network: Nano) -> Nano:
+    """A copy whose finest score logits rise with the logarithm of the box's size.
+
+    Most false faces are tiny, and larger faces matter more.
+    A head's log sizes are as linear as its logit, so this costs nothing at run time.
+    """
+    twin = copy.deepcopy(network)
+    finest = twin.heads[0].state_dict()
+    for values in finest.values():
+        values[SCORE] += SIZE_SLOPE * values[BOX][2:].mean(0)
+    finest["bias"][SCORE] += SIZE_SLOPE * math.log(STRIDES[0] / NEUTRAL_SIZE)
+    return twin
 
 
 def to_onnx(network: Nano) -> bytes:
@@ -57,7 +75,7 @@ def to_onnx(network: Nano) -> bytes:
 
 
 def export(network: Nano, manifest: Path, with_landmarks: bool = True) -> None:
-    content, onnx_path = to_onnx(network), manifest.with_suffix(".onnx")
+    content, onnx_path = to_onnx(doubting_small_faces(network)), manifest.with_suffix(".onnx")
     channels = {"scores": slice(SCORE, SCORE + 1), "boxes": BOX}
     if with_landmarks:
         channels["landmarks"] = LANDMARKS
@@ -68,7 +86,6 @@ def export(network: Nano, manifest: Path, with_landmarks: bool = True) -> None:
     text = MANIFEST.format(
         file=json.dumps(onnx_path.name, ensure_ascii=False),
         sha256=hashlib.sha256(content).hexdigest(),
-        align=max(STRIDES),
         outputs="\n".join(outputs),
         strides=list(STRIDES),
     )

@@ -19,7 +19,7 @@ from edgesight.train.muon import Muon
 WARMUP_STEPS = 200
 DECAY_SHARE = 0.8
 # Hints fade out over this share of the run. The rest is left to the labels, and runs faster.
-HINT_SHARE = 0.75
+HINT_SHARE = 0.5
 WEIGHT_DECAY = 0.02
 # No batch norm follows a head, and its inputs are all positive: full steps would shake the boxes.
 HEAD_RATE_SHARE = 0.1

@@ -1,7 +1,4 @@
-"""Turns photos into training images: mosaics of crops around faces, mistakes and background.
-
-Pixels are what training on a CPU pays for, so each crop is only as large as its subject needs.
-"""
+"""Turns photos into training images: mosaics of scenes, faces, mistakes and background."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -13,12 +10,14 @@ import numpy as np
 from edgesight.train.detector.crops import log_uniform, move_faces, random_transform, recolour, warp
 from edgesight.train.detector.faces import Faces, Floats
 from edgesight.train.detector.mistakes import MISTAKE, Mistakes
-from edgesight.train.detector.photos import Photo, Pixels, read_photo
+from edgesight.train.detector.photos import Photo, read_photo
 from edgesight.train.detector.spots import SPOT, Records, Spots
+from edgesight.train.pixels import Pixels
 
 
 class CropKind(NamedTuple):
     split_chance: float  # of being split in four
+    scene_chance: float  # of showing most of a photo, shrunk
     background_chance: float  # of being placed at random
     face_sizes: tuple[float, float]
     zooms: tuple[float, float]
@@ -57,15 +56,15 @@ class Window(NamedTuple):
 # level learns that any large, unbroken picture holds a face.
 MOSAIC_SIDE = 512
 CROP_KINDS = {
-    512: CropKind(0.87, 0.4, (110, 400), (0.4, 2.0)),
-    256: CropKind(0.76, 0.3, (64, 240), (0.2, 1.8)),
-    128: CropKind(0.44, 0.2, (24, 104), (0.13, 1.6)),
-    64: CropKind(0.0, 0.15, (9, 40), (0.16, 1.6)),
+    512: CropKind(0.88, 0.0, 0.35, (80, 400), (0.5, 2.0)),
+    256: CropKind(0.13, 0.77, 0.15, (36, 200), (0.35, 1.6)),
+    128: CropKind(0.0, 0.0, 0.05, (12, 80), (0.25, 1.4)),
 }
+# A scene's photo is this many times as wide as its crop. A small face is known by the body under
+# it and by the faces around it, which a tight crop would not show.
+SCENE_WIDTHS = (0.9, 1.65)
 # Of the crops that are not background, the shares that show a false or a missed face again.
-FALSE_FACE_SHARE, MISSED_FACE_SHARE = 0.25, 0.3
-# Small faces in a shrunk frame are sharper than those that were small to begin with.
-SHRUNK_SHARE, SHRUNK_ZOOM = 0.45, 0.55
+FALSE_FACE_SHARE, MISSED_FACE_SHARE = 0.3, 0.15
 # Making a mosaic costs half as much as learning from it, so each block comes twice, once mirrored.
 BLOCK = 128
 # Decoding costs far more than cropping, so crops come from a window that moves a photo a mosaic.
@@ -159,23 +158,26 @@ class Mosaics:
             focus = spot["centre"] + rng.uniform(-slack, slack, 2)
             return View(int(spot["photo"]), focus, zoom, replayed)
 
-        if rng.random() >= kind.background_chance:
+        is_scene = rng.random() < kind.scene_chance
+        if not is_scene and rng.random() >= kind.background_chance:
             if (draw := rng.random()) < FALSE_FACE_SHARE + MISSED_FACE_SHARE:
                 mistakes = window.false_faces if draw < FALSE_FACE_SHARE else window.missed_faces
                 if (spot := mistakes.draw(rng, *kind.face_sizes)) is not None:
                     change = log_uniform(rng, 0.8, 1.25)
                     return around(spot, spot["size"] * change, float(spot["zoom"]) * change, True)
             size = log_uniform(rng, *kind.face_sizes)
-            most = SHRUNK_ZOOM if side <= 128 and rng.random() < SHRUNK_SHARE else kind.zooms[1]
-            spot = window.faces.draw(rng, size / most, size / kind.zooms[0])
+            spot = window.faces.draw(rng, size / kind.zooms[1], size / kind.zooms[0])
             if spot is not None:
                 return around(spot, size, size / float(spot["size"]), False)
         number = window.photos[rng.integers(WINDOW_PHOTOS)]
         extent = np.array(self._pyramid(number)[0].shape[1::-1])
-        # Zooming out further would show mostly the black around the photo.
-        least = min(max(kind.zooms[0], 0.9 * side / extent.max()), kind.zooms[1])
-        zoom = log_uniform(rng, least, kind.zooms[1])
-        slack = np.maximum(extent - 0.8 * side / zoom, 0) / 2
+        if is_scene:
+            zoom = log_uniform(rng, *SCENE_WIDTHS) * side / extent.prod() ** 0.5
+        else:
+            # Zooming out further would show mostly the black around the photo.
+            least = min(max(kind.zooms[0], 0.9 * side / extent.max()), kind.zooms[1])
+            zoom = log_uniform(rng, least, kind.zooms[1])
+        slack = np.maximum(extent - 0.92 * side / zoom, 0) / 2
         return View(number, extent / 2 + rng.uniform(-slack, slack), zoom)
 
 

@@ -43,7 +43,7 @@ class TopDown(nn.Module):
         self.blocks = nn.Sequential(*(Residual(width) for _ in range(depth)))
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        context = functional.interpolate(self.narrow(coarse), scale_factor=2.0)
+        context = functional.interpolate(self.narrow(coarse), fine.shape[2:])
         merged: Tensor = self.blocks(fine + context)
         return merged
 
