@@ -1,5 +1,6 @@
 """Average precision on every twelfth WIDER FACE validation image."""
 
+import json
 from functools import cache
 
 import edgesight as es
@@ -63,4 +64,11 @@ def test_int8_stays_close(name, score):
 
 
 def test_nano_scores_what_its_card_says(score):
-    np.testing.assert_allclose(score("nano", "auto", "int8"), (0.815, 0.801, 0.710), atol=0.003)
+    np.testing.assert_allclose(score("nano", "auto", "int8"), (0.838, 0.833, 0.707), atol=0.003)
+
+
+def test_nano_scores_what_its_card_says_under_100_mflops(data, run):
+    result = run("eval", "wider", data / "wider", "--max-pixels", 79_000, "--json")
+    report = json.loads(result.stdout)
+    np.testing.assert_allclose(list(report["ap"].values()), (0.806, 0.721, 0.316), atol=0.003)
+    assert report["flops"]["largest"] < 100e6
