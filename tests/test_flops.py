@@ -62,6 +62,7 @@ DOUBLE = {"s": np.float32([1, 1, 2, 2])}
         ("BatchNormalization(x, g, b, m, v)", NORM, (6, 0, 6 * CUBE)),
         ('Resize<mode="linear">(x, , s)', DOUBLE, (0, 0, 19 * 4 * CUBE)),
         ("Resize(x, , s)", DOUBLE, (0, 0, 0)),
+        ('Resize<mode="linear">(x, , , to)', {"to": [1, 3, 12, 16]}, (0, 0, 19 * 4 * CUBE)),
         ("Mul(x, g)", {"g": (3, 1, 1)}, (3, 0, CUBE)),
         ("Mul(x, g)", {"g": ()}, (0, 0, CUBE)),
     ],

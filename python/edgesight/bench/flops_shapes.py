@@ -106,6 +106,8 @@ class Node:
         return outputs
 
     def _infer_shapes(self, given: dict[str, Tensor], arrays: dict[str, Any]) -> dict[str, Tensor]:
+        if self.operator == "Resize":  # or ONNX would take the type below for given scales
+            arrays = arrays | {"": np.empty(0, np.float32)}
         types = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(self.operator, self._opset),
             self._proto,
