@@ -54,7 +54,7 @@ def test_published_size_reproduces_the_plain_pipeline(name, backend, score):
 
 @pytest.mark.parametrize("name", ZOO)
 def test_default_sizing_loses_next_to_nothing(name, score):
-    assert (score(name, "published", "int8") - score(name, "auto", "int8")).max() <= 0.005
+    assert (score(name, "published") - score(name, "auto")).max() <= 0.005
 
 
 @pytest.mark.parametrize("name", ZOO)

@@ -109,8 +109,9 @@ def test_the_cover_ends_a_second_after_the_face(photo, tmp_path):
 
 @pytest.mark.parametrize("name", ["classroom.gif", "face-demographics-walking.gif"])
 def test_no_face_is_left_in_any_frame_of_a_video(name, run, data, detector):
-    assert run("detect", data / "videos" / name, "--blur", "-o", "out").exit_code == 0
-    frames, originals = read_clip(f"out/{name}"), read_clip(data / "videos" / name)
+    # Not a GIF, whose bands of colour would count as detail.
+    assert run("detect", data / "videos" / name, "--blur", "-o", "out.avi").exit_code == 0
+    frames, originals = read_clip("out.avi"), read_clip(data / "videos" / name)
     assert len(frames) > 30
     for frame, original in zip(frames, originals, strict=True):
         for x1, y1, x2, y2 in detector.detect(original).xyxy.astype(int):
