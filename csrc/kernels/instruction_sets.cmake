@@ -19,6 +19,7 @@ endfunction()
 
 # The compiler knows the target better than CMAKE_SYSTEM_PROCESSOR, which on a 32-bit Raspberry Pi
 # system names the 64-bit kernel.
+include(CheckCXXCompilerFlag)
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(__x86_64__ cstddef TARGET_X86_64)
 check_cxx_symbol_exists(__aarch64__ cstddef TARGET_AARCH64)
@@ -34,7 +35,11 @@ if(TARGET_X86_64)
     add_instruction_set(avx512 -mavx2 -mfma -Wno-psabi -DES_EMULATE_INTRINSICS)
     target_compile_definitions(edgesight_core PRIVATE ES_EMULATE_INTRINSICS)
   elseif(EDGESIGHT_AVX512)
-    add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma)
+    # GCC parks pointers in the spare vector registers, and fetching them holds up the arithmetic.
+    set(no_parking -mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec)
+    check_cxx_compiler_flag(${no_parking} HAS_TUNE_CTRL)
+    add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mfma
+      $<$<BOOL:${HAS_TUNE_CTRL}>:${no_parking}>)
   endif()
 elseif(TARGET_AARCH64)
   add_instruction_set(neon ${as_written})
