@@ -17,6 +17,8 @@ from edgesight.media.images import SAMPLE_PHOTO
 
 cv2.setNumThreads(1)
 
+Contenders = Mapping[str, Callable[[Any], object]]
+
 photos_option = click.option(
     "--photos",
     type=click.Path(exists=True, path_type=Path),
@@ -29,10 +31,10 @@ def load_photos(folder: Path, size: tuple[int, int], count: int = 8) -> list[Any
     return fit_images(pick_images(folder, count), size)
 
 
-def alternate(
-    contenders: Mapping[str, Callable[[Any], object]], inputs: Sequence[Any], seconds: float
-) -> dict[str, float]:
-    """Median milliseconds. Each takes a turn on all inputs, after one call to warm its caches."""
+def take_turns(
+    contenders: Contenders, inputs: Sequence[Any], seconds: float
+) -> dict[str, list[float]]:
+    """Every call's seconds. Each takes a turn on all inputs, after one call to warm its caches."""
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     deadline, rounds = time.perf_counter() + seconds, 0
     while rounds < 3 or time.perf_counter() < deadline:
@@ -43,6 +45,12 @@ def alternate(
                 start = time.perf_counter()
                 run(item)
                 samples[name].append(time.perf_counter() - start)
+    return samples
+
+
+def alternate(contenders: Contenders, inputs: Sequence[Any], seconds: float) -> dict[str, float]:
+    """Median milliseconds."""
+    samples = take_turns(contenders, inputs, seconds)
     return {name: 1e3 * median(times) for name, times in samples.items()}
 
 

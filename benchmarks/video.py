@@ -15,7 +15,7 @@ import edgesight as es
 import numpy as np
 from edgesight.tables import format_table
 from edgesight.workers import usable_cores
-from timing import alternate, describe_machine
+from timing import describe_machine, take_turns
 
 videos_argument = click.argument("videos", nargs=-1, type=click.Path(exists=True, path_type=Path))
 models_option = click.option("--model", "models", multiple=True, default=["nano", "yunet-s"])
@@ -45,10 +45,13 @@ def save(frames: list[Any], path: Path, fps: float) -> Path:
     return path
 
 
-def rates(contenders: dict[str, Any], frames: int, seconds: float) -> list[float]:
-    """Frames a second. Each contender gives an iterator over the whole video."""
+def rates(contenders: dict[str, Any], frames: int, seconds: float) -> Any:
+    """Frames a second, by contender and round. Each gives an iterator over the whole video.
+
+    Ratios are taken within a round, because a shared host's speed shifts between rounds.
+    """
     whole = {name: lambda _, run=run: drain(run()) for name, run in contenders.items()}
-    return [1e3 * frames / ms for ms in alternate(whole, [None], seconds).values()]
+    return frames / np.array(list(take_turns(whole, [None], seconds).values()))
 
 
 @click.group(help=__doc__)
@@ -65,7 +68,8 @@ def overlap_row(path: Path, detector: es.Detector, seconds: float, count: int) -
     }
     decode, detect, both = found = rates(contenders, len(frames), seconds)
     names = path.name, detector.name, str(detector.threads)
-    return [*names, *(f"{rate:.0f}" for rate in found), f"{both / min(decode, detect):.0%}"]
+    share = np.median(both / np.minimum(decode, detect))
+    return [*names, *(f"{rate:.0f}" for rate in np.median(found, 1)), f"{share:.0%}"]
 
 
 @main.command()
@@ -118,8 +122,8 @@ def tracking_row(
     found = [sum(map(len, contenders[name]())) for name in ("track", "scan")]
     return [
         detector.name,
-        *(f"{rate:.0f}" for rate in (scan, track)),
-        *(f"{ratio:.1f}x" for ratio in (track / scan, track_file / scan_file)),
+        *(f"{np.median(rate):.0f}" for rate in (scan, track)),
+        *(f"{np.median(ratio):.1f}x" for ratio in (track / scan, track_file / scan_file)),
         "{} of {}".format(*found),
         f"{longest_wait(frames, fps, detector, scan_every):.2f}",
     ]

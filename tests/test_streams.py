@@ -9,6 +9,7 @@ import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import cv2
 import edgesight as es
 import numpy as np
 import pytest
@@ -34,6 +35,26 @@ def test_a_file_loses_no_frame_however_slow_its_consumer(threads, clip, load, de
         assert frame.faces.track_id.tolist() == [1]
         np.testing.assert_array_equal(frame.image, image)
         np.testing.assert_array_equal(frame.faces.xyxy, detector.detect(image).xyxy)
+
+
+@pytest.mark.parametrize(
+    ("size", "min_face", "scan_every", "threads"),
+    [
+        ((640, 480), 90, 0, 1),
+        ((1280, 720), None, 0, 2),
+        ((1280, 720), 90, 0, 4),
+        ((1280, 720), None, 0.4, 4),
+    ],
+)
+def test_decoding_leaves_cores_to_a_busy_detector(
+    size, min_face, scan_every, threads, photo, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("edgesight.streams.usable_cores", lambda: 4)
+    asked, capture = [], cv2.VideoCapture
+    path = write_clip(tmp_path / "a.mp4", [scene(photo, size=size)] * 3, codec="mp4v")
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *x: asked.append(x[2]) or capture(*x))
+    assert len(list(es.stream(path, es.Detector(min_face=min_face), scan_every=scan_every))) == 3
+    assert asked[-1] == [cv2.CAP_PROP_N_THREADS, threads]
 
 
 @pytest.mark.parametrize("name", ["book.mkv", "classroom.gif"])

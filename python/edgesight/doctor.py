@@ -33,7 +33,7 @@ _PACKAGES = {
     "onnx": ("compiling and packing models", None),
     "matplotlib": ("plots and HTML reports", "eval"),
     "scipy": ("WIDER FACE's labels", "eval"),
-    "cv2": ("training", "train"),
+    "cv2": ("video, cameras and training", "video"),
     "torch": ("training", "train"),
 }
 _IMPORT = "import importlib; print(importlib.import_module(sys.argv[1]).__version__)"

@@ -6,6 +6,7 @@ import math
 import weakref
 from collections.abc import Generator
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,12 +20,15 @@ from edgesight.media.blur_video import blurred
 from edgesight.media.feed import Feed
 from edgesight.media.sources import Picture, open_source
 from edgesight.tracking import Tracker
-from edgesight.workers import map_in_order
+from edgesight.workers import map_in_order, usable_cores
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from edgesight.detections import Detections
+
+_SMALL_FRAME = 500_000  # pixels
+_MOST_DECODING_THREADS = 16  # as FFmpeg advises
 
 
 class VideoFrame:
@@ -128,9 +132,19 @@ def stream(
         raise ArgumentError("blurring scans every frame, so that it misses no new face")
     search = WarySearch(detector) if blur else None
     tracker = Tracker(search.detector if search else detector, scan_every)
-    feed = Feed(open_source(source, camera_size, timeout), rotation, reconnect)
+    opened = open_source(source, camera_size, timeout, partial(_decoding_threads, tracker))
+    feed = Feed(opened, rotation, reconnect)
     frames = _tracked(feed, tracker)
     return Stream(feed, blurred(frames, search) if search else frames)
+
+
+def _decoding_threads(tracker: Tracker, width: int, height: int) -> int:
+    """Where detecting is the slower half, decoding on every core would only interrupt it."""
+    if width * height <= _SMALL_FRAME:
+        return 1
+    searched = sum(math.prod(x.size) for x in tracker.detector.plan(width, height).passes)
+    detecting_is_slower = not tracker.scan_every and 2 * searched >= width * height
+    return min(max(usable_cores() // (2 if detecting_is_slower else 1), 1), _MOST_DECODING_THREADS)
 
 
 def _tracked(feed: Feed, tracker: Tracker) -> Generator[VideoFrame]:

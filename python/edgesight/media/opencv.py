@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import sys
 from pathlib import Path
@@ -10,9 +9,7 @@ from typing import Any
 
 from edgesight.errors import DeviceError, ImageError, import_optional
 from edgesight.frames import yuv_planes
-from edgesight.media.sources import Picture, Source, without_secrets
-
-_SMALL_FRAME = 500_000  # pixels
+from edgesight.media.sources import DecodingThreads, Picture, Source, without_secrets
 
 
 def import_opencv() -> Any:
@@ -53,8 +50,8 @@ class VideoFile(_Capture):
     # OpenCV reports a frame that cannot be decoded as it does the end, so reading goes on a while.
     _TRIES = 300
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, threads: DecodingThreads | None = None) -> None:
+        self.name, self._threads = name, threads
         self._cv2 = import_opencv()
         self._last: float | None = None
         self._undecoded = 0
@@ -71,14 +68,16 @@ class VideoFile(_Capture):
         self._prepare()
 
     def _connect_file(self, path: str) -> bool:
-        """Small frames get one decoding thread: more would only interrupt the detector."""
+        """The number of threads is fixed on opening, which also tells the frames' size."""
         cv2 = self._cv2
-        if threads := getattr(cv2, "CAP_PROP_N_THREADS", None):  # from OpenCV 4.7
-            opened = self._connect(path, cv2.CAP_FFMPEG, threads, 1)
-            sides = map(self._capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-            if not opened or math.prod(sides) <= _SMALL_FRAME:
-                return opened
-        return self._connect(path, cv2.CAP_FFMPEG)
+        setting = getattr(cv2, "CAP_PROP_N_THREADS", None)  # from OpenCV 4.7
+        if not (setting and self._threads):
+            return self._connect(path, cv2.CAP_FFMPEG)
+        if not self._connect(path, cv2.CAP_FFMPEG, setting, 1):
+            return False
+        sides = map(self._capture.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+        count = self._threads(*map(int, sides))
+        return count == 1 or self._connect(path, cv2.CAP_FFMPEG, setting, count)
 
     def _prepare(self) -> None:
         self._capture.set(self._cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones record on their side

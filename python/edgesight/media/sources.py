@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".3gp", ".ogv"}
 VIDEO_SUFFIXES |= {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".mjpeg", ".y4m"}
 
+DecodingThreads = Callable[[int, int], int]  # for frames of this width and height
+
 _ADDRESS = re.compile(r"\s*([a-z][a-z0-9+]+):/+(.*)", re.IGNORECASE | re.DOTALL)
 _PICAMERA = re.compile(r"picamera2?(?::([0-9]+))?")
 _CAMERA = re.compile(r"[0-9]{1,3}|/dev/(video[0-9]+|v4l/.+)")
@@ -98,8 +100,10 @@ def without_secrets(address: str) -> str:
     return f"{match[1]}://" + re.split(r"[?#;&]|/?[^/?#;&]*=", place)[0]
 
 
-def open_source(source: Any, size: tuple[int, int] | None, timeout: float) -> Source:
-    opened = _choose(source, None if size is None else _checked(size), timeout)
+def open_source(
+    source: Any, size: tuple[int, int] | None, timeout: float, threads: DecodingThreads
+) -> Source:
+    opened = _choose(source, None if size is None else _checked(size), timeout, threads)
     try:
         opened.open()
     except BaseException:
@@ -118,7 +122,9 @@ def _checked(size: Any) -> tuple[int, int]:
     return width, height
 
 
-def _choose(source: Any, size: tuple[int, int] | None, timeout: float) -> Source:
+def _choose(
+    source: Any, size: tuple[int, int] | None, timeout: float, threads: DecodingThreads
+) -> Source:
     from edgesight.media.opencv import Camera, NetworkStream, VideoFile
     from edgesight.media.picamera import Picamera
 
@@ -142,4 +148,4 @@ def _choose(source: Any, size: tuple[int, int] | None, timeout: float) -> Source
         from edgesight.media.gif import GifFile
 
         return GifFile(text)
-    return VideoFile(text)
+    return VideoFile(text, threads)
