@@ -217,5 +217,6 @@ def test_a_progress_bar_joins_long_work_and_loses_no_item(monkeypatch, capsys):
     assert list(common.with_progress(range(5), 5, "image")) == list(range(5))
     assert not capsys.readouterr().err
     monkeypatch.setattr(common, "time", SimpleNamespace(monotonic=count(step=4).__next__))
+    monkeypatch.setattr("tqdm.std.time", count(step=11).__next__)
     assert list(common.with_progress(range(5), 5, "image")) == list(range(5))
     assert "3/5" in capsys.readouterr().err

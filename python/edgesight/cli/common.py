@@ -108,15 +108,14 @@ def detector_options(size: str) -> Callable[[Command], Command]:
 def with_progress(items: Iterable[Item], total: int | None, unit: str) -> Iterator[Item]:
     """A bar for work that lasts. A log file gets a line now and then, not a flood."""
     pace = 0.2 if sys.stderr.isatty() else 10
-    rest, patience = iter(items), time.monotonic() + max(pace, 1)
+    rest, patience = iter(items), time.monotonic() + 0.1
     for done, item in enumerate(rest, 1):
         yield item
         if time.monotonic() > patience:
             from tqdm import tqdm  # importing it takes longer than a photo does
 
-            yield from tqdm(
-                rest, total=total, initial=done, unit=unit, mininterval=pace, leave=False
-            )
+            timing: dict[str, Any] = {"delay": max(pace, 1), "mininterval": pace}
+            yield from tqdm(rest, total=total, initial=done, unit=unit, leave=False, **timing)
             return
 
 
