@@ -141,12 +141,13 @@ void plan_passes(const Model& model, const Sizing& sizing, int width, int height
                  std::vector<Pass>& passes) {
   const InputSpec& input = model.input;
   const Rect whole{0, 0, width, height};
-  passes.clear();
-  if (sizing.max_pixels > 0 && !input.fixed)
-    return passes.push_back(
-        scaled_pass(input, whole, scale_within(input, whole, sizing.max_pixels)));
   const bool stretched = sizing.mode == SizeMode::Published && input.stretched;
   const double scale = main_scale(model, sizing, whole);
+  passes.clear();
+  if (sizing.max_pixels > 0) {
+    const Scale within = input.fixed ? scale : scale_within(input, whole, sizing.max_pixels);
+    return passes.push_back(scaled_pass(input, whole, within));
+  }
   for (const double multiple : sizing.scales) {
     if (!stretched) {
       passes.push_back(scaled_pass(input, whole, scale * multiple));
@@ -157,7 +158,7 @@ void plan_passes(const Model& model, const Sizing& sizing, int width, int height
       passes.back().source = whole;
     }
   }
-  if (sizing.mode == SizeMode::Auto && sizing.max_pixels == 0) {
+  if (sizing.mode == SizeMode::Auto) {
     const double least = *std::min_element(sizing.scales.begin(), sizing.scales.end());
     add_coarse_passes(model, whole, scale * least, passes);
   }
