@@ -339,19 +339,19 @@ def test_the_manuals_fragments_run(prefix, photo, tmp_path):
 #include <stdio.h>
 static char bundle[1 << 20], pixels[640 * 480 * 3];
 int main(int count, char** files) {{
-  size_t bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[1], "rb"));
-  if (count != 4 || !fread(pixels, sizeof pixels, 1, fopen(files[3], "rb"))) return 1;
-  {faces}
-  bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[2], "rb"));
-  edgesight_image crop = image;
-  if (edgesight_model_load(bundle, bundle_size, EDGESIGHT_AUTO, &model)) return 1;
-  {ears}
-  printf("%f", embedding[0]);
+size_t bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[1], "rb"));
+if (count != 4 || !fread(pixels, sizeof pixels, 1, fopen(files[3], "rb"))) return 1;
+{faces}
+bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[2], "rb"));
+edgesight_image crop = image;
+if (edgesight_model_load(bundle, bundle_size, EDGESIGHT_AUTO, &model)) return 1;
+{ears}
+printf("%f", embedding[0]);
 }}
 """)
     photo.tofile(tmp_path / "pixels")
     linking = f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ledgesight"
-    call("cc", "-Werror", "manual.c", f"-I{prefix}/include", *linking, cwd=tmp_path)
+    call("cc", "-Wall", "-Werror", "manual.c", f"-I{prefix}/include", *linking, cwd=tmp_path)
     bundles = ROOT / "models/nano.esb", ROOT / "tests/formats/bundle-v2.esb"
     printed = re.findall(r"-?[\d.]+", call("./a.out", *bundles, "pixels", cwd=tmp_path))
     (face,) = es.Detector(NANO, min_face=40).detect(photo)
