@@ -1,3 +1,4 @@
+import json
 import os
 from functools import cache
 
@@ -64,6 +65,16 @@ def run(tmp_path, monkeypatch):
     return lambda *arguments: CliRunner().invoke(
         main, list(map(str, arguments)), catch_exceptions=False
     )
+
+
+@pytest.fixture
+def report(run):
+    def report(*arguments):
+        result = run(*arguments, "--json")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(result.stdout)
+
+    return report
 
 
 @pytest.fixture(params=es.instruction_sets())

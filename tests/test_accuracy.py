@@ -1,6 +1,5 @@
 """Average precision on every twelfth WIDER FACE validation image."""
 
-import json
 from functools import cache
 
 import edgesight as es
@@ -67,8 +66,7 @@ def test_nano_scores_what_its_card_says(score):
     np.testing.assert_allclose(score("nano", "auto", "int8"), (0.838, 0.833, 0.707), atol=0.003)
 
 
-def test_nano_scores_what_its_card_says_under_100_mflops(data, run):
-    result = run("eval", "wider", data / "wider", "--max-pixels", 79_000, "--json")
-    report = json.loads(result.stdout)
-    np.testing.assert_allclose(list(report["ap"].values()), (0.806, 0.721, 0.316), atol=0.003)
-    assert report["flops"]["largest"] < 100e6
+def test_nano_scores_what_its_card_says_under_100_mflops(data, report):
+    ran = report("eval", "wider", data / "wider", "--max-pixels", 79_000)
+    np.testing.assert_allclose(list(ran["ap"].values()), (0.806, 0.721, 0.316), atol=0.003)
+    assert ran["flops"]["largest"] < 100e6

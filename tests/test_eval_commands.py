@@ -11,16 +11,6 @@ MODEL = ("-m", "ulfg-slim-320")
 
 
 @pytest.fixture
-def report(run):
-    def report(*arguments):
-        result = run(*arguments, "--json")
-        assert result.exit_code == 0, result.stderr
-        return json.loads(result.stdout)
-
-    return report
-
-
-@pytest.fixture
 def sets(data, weights, tmp_path):
     """Each set's labels, with a few of its images."""
     for labels in ("wider/ground_truth", "fddb/FDDB-folds"):

@@ -22,8 +22,8 @@ def graph(body, image="float[n, 3, h, w]", **weights):
     ("name", "macs"),
     [("yunet-n", 407e6), ("yunet-s", 258e6), ("ulfg-slim-320", 81e6), ("ulfg-rfb-320", 100e6)],
 )
-def test_published_counts(name, macs, weights, run):
-    result = json.loads(run("flops", name, "--json").stdout)
+def test_published_counts(name, macs, weights, report):
+    result = report("flops", name)
     assert result["macs"] == pytest.approx(macs, rel=0.01)
     assert result["flops"] == sum(layer["flops"] for layer in result["layers"])
     assert not result["uncounted"]
