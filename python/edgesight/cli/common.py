@@ -114,8 +114,15 @@ def with_progress(items: Iterable[Item], total: int | None, unit: str) -> Iterat
         if time.monotonic() > patience:
             from tqdm import tqdm  # importing it takes longer than a photo does
 
-            timing: dict[str, Any] = {"delay": max(pace, 1), "mininterval": pace}
-            yield from tqdm(rest, total=total, initial=done, unit=unit, leave=False, **timing)
+            yield from tqdm(
+                rest,
+                total=total,
+                initial=done,
+                unit=unit,
+                delay=max(pace, 1),
+                mininterval=pace,
+                leave=False,
+            )
             return
 
 
