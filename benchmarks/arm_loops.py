@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 import click
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
 
 _ROOT = Path(__file__).parents[1]
 _CORES = {"cortex-a53": "neon", "cortex-a72": "neon", "neoverse-n1": "neon_dot"}

@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 import edgesight as es
 import numpy as np
+from edgesight.core.tables import format_table
 from edgesight.evaluate.wider import LEVELS, present_images, read_labels
-from edgesight.media.blur import WarySearch, head_of
 from edgesight.media.canvas import bounds_within, part
 from edgesight.media.images import read_samples
-from edgesight.tables import format_table
+from edgesight.tasks.anonymize.stills import WarySearch, head_of
 
 COVERED = 0.95  # of a labelled box's pixels
 LARGE = 32  # pixels of height

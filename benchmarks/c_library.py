@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 import edgesight as es
-from edgesight.ears.recognizer import DEFAULT_MODEL
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
+from edgesight.tasks.recognizer import DEFAULT_MODEL
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
 from timing import alternate, describe_machine, load_photos, photos_option
 
 ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(ROOT / "tests/helpers"))
 
 
 @click.command(help=__doc__)

@@ -13,10 +13,10 @@ from pathlib import Path
 import click
 import edgesight as es
 import numpy as np
-from edgesight.ears.recognizer import DEFAULT_MODEL
+from edgesight.core.tables import format_table
 from edgesight.evaluate.ears import find_people, uerc_scores
 from edgesight.media.images import read_image
-from edgesight.tables import format_table
+from edgesight.tasks.recognizer import DEFAULT_MODEL
 from PIL import Image
 
 

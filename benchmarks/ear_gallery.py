@@ -20,8 +20,8 @@ import click
 import edgesight as es
 import numpy as np
 from edgesight.cli.ear import load_recognizer, recognizer_options
+from edgesight.core.tables import format_table
 from edgesight.media.images import SAMPLE_PHOTO, read_image, save_image
-from edgesight.tables import format_table
 from timing import alternate, describe_machine
 
 

@@ -18,8 +18,8 @@ import click
 import edgesight as es
 import numpy as np
 from edgesight.cli.ear import each_readable, load_recognizer, recognizer_options
+from edgesight.core.tables import format_table
 from edgesight.evaluate.ears import find_people
-from edgesight.tables import format_table
 
 HEADER = (
     "people",

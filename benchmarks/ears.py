@@ -10,8 +10,8 @@ import click
 import edgesight as es
 import numpy as np
 from edgesight.cli.common import parse_size
-from edgesight.ears.recognizer import DEFAULT_MODEL
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
+from edgesight.tasks.recognizer import DEFAULT_MODEL
 from peer_pipeline import EarJob
 from peers import start_peers
 from runtimes import EAR_PEERS

@@ -17,9 +17,9 @@ import cv2
 import edgesight as es
 import numpy as np
 from edgesight.cli.common import parse_size
+from edgesight.core.tables import format_table
+from edgesight.core.workers import Lender, map_in_order, usable_cores
 from edgesight.media.images import find_images
-from edgesight.tables import format_table
-from edgesight.workers import Lender, map_in_order, usable_cores
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import read_weights
 from timing import describe_machine

@@ -10,7 +10,7 @@ from statistics import median
 
 import click
 import numpy as np
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
 from timing import describe_machine, load_photos, photos_option

@@ -13,12 +13,12 @@ from statistics import median
 
 import click
 import numpy as np
-from edgesight.bench.compare import Side, compare_sides
-from edgesight.bench.results import Result, read_result
-from edgesight.bench.scenes import sample_frame
-from edgesight.bench.summary import summarise
 from edgesight.cli.common import parse_size
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
+from edgesight.tools.bench.compare import Side, compare_sides
+from edgesight.tools.bench.results import Result, read_result
+from edgesight.tools.bench.scenes import sample_frame
+from edgesight.tools.bench.summary import summarise
 
 _BARE_LOOP = """
 import sys, time, numpy, edgesight

@@ -10,7 +10,7 @@ import cv2
 import edgesight as es
 import numpy as np
 from edgesight.cli.common import parse_size
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
 from PIL import Image
 from timing import alternate, describe_machine, load_photos, photos_option
 

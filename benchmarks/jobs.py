@@ -14,9 +14,9 @@ import click
 import cv2
 import edgesight as es
 import numpy as np
-from edgesight.media.blur import head_of
+from edgesight.core.tables import format_table
 from edgesight.media.crops import TEMPLATE
-from edgesight.tables import format_table
+from edgesight.tasks.anonymize.stills import head_of
 from folder import OpenCvDetector
 from timing import alternate, describe_machine, load_photos, photos_option
 

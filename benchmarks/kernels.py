@@ -9,7 +9,7 @@ import click
 import cv2
 import edgesight as es
 import numpy as np
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
 from timing import alternate, describe_machine
 
 

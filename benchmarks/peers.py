@@ -15,9 +15,9 @@ import edgesight as es
 import numpy as np
 from edgesight.backends import kind_of
 from edgesight.cli.common import parse_size
-from edgesight.evaluate.overlap import box_overlaps
-from edgesight.tables import format_table
-from edgesight.zoo.folders import zoo_folder
+from edgesight.core.geometry import box_overlaps
+from edgesight.core.tables import format_table
+from edgesight.zoo.locations import zoo_folder
 from peer_pipeline import BaseJob, Job
 from runtimes import PEERS, NotApplicableError, Peer, Start
 from timing import alternate, describe_machine, load_photos, photos_option

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 import edgesight as es
-from edgesight.tables import format_table
+from edgesight.core.tables import format_table
 from timing import alternate, describe_machine, load_photos, photos_option
 
 _TURN_SECONDS = 0.4

@@ -11,9 +11,9 @@ from typing import Any
 import click
 import cv2
 import edgesight as es
-from edgesight.bench.board import cpu_name
-from edgesight.bench.scenes import fit_images, pick_images
 from edgesight.media.images import SAMPLE_PHOTO
+from edgesight.tools.bench.board import cpu_name
+from edgesight.tools.bench.scenes import fit_images, pick_images
 
 cv2.setNumThreads(1)
 

@@ -13,8 +13,8 @@ import click
 import cv2
 import edgesight as es
 import numpy as np
-from edgesight.tables import format_table
-from edgesight.workers import usable_cores
+from edgesight.core.tables import format_table
+from edgesight.core.workers import usable_cores
 from timing import describe_machine, take_turns
 
 videos_argument = click.argument("videos", nargs=-1, type=click.Path(exists=True, path_type=Path))

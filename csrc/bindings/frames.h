@@ -27,7 +27,7 @@ inline py::tuple split_channels(const py::array& array, int format, int64_t heig
   return py::make_tuple(view(planes[0]), view(planes[1]), view(planes[2]));
 }
 
-// A frame is edgesight.frames.Frame: three planes, their colour space and their bit depth.
+// A frame is edgesight.core.frames.Frame: three planes, their colour space and their bit depth.
 inline Image view_frame(const py::tuple& frame, int rotation = 0, bool mirror = false) {
   const int wide_bits = frame[4].cast<int>();
   Planes planes;

@@ -17,7 +17,7 @@ void translate(std::exception_ptr thrown) {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const Error& error) {
     constexpr const char* kNames[] = {"ArgumentError", "ImageError", "ModelError", "DeviceError"};
-    py::set_error(py::module_::import("edgesight.errors").attr(kNames[int(error.fault)]),
+    py::set_error(py::module_::import("edgesight.core.errors").attr(kNames[int(error.fault)]),
                   error.what());
   }
 }

@@ -5,11 +5,8 @@ from typing import TYPE_CHECKING
 
 from edgesight import _core, ops
 from edgesight._core import instruction_sets
-from edgesight.detections import Detections, Face
-from edgesight.detector import Detector
-from edgesight.ears.gallery import Gallery, Match
-from edgesight.ears.recognizer import EarRecognizer
-from edgesight.errors import (
+from edgesight.core.detections import Detections, Face
+from edgesight.core.errors import (
     ArgumentError,
     DeviceError,
     EdgesightError,
@@ -17,34 +14,37 @@ from edgesight.errors import (
     ImageError,
     ModelError,
 )
-from edgesight.frames import Planes
+from edgesight.core.frames import Planes
+from edgesight.tasks.detector import Detector
+from edgesight.tasks.gallery.gallery import Gallery, Match
+from edgesight.tasks.recognizer import EarRecognizer
 
 # These are imported when first used, since most need Pillow. So they are not in `__all__`.
 _LATER = {
-    "Stream": "streams",
-    "Tracker": "tracking",
-    "VideoFrame": "streams",
+    "Stream": "tasks.streams",
+    "Tracker": "tasks.tracking",
+    "VideoFrame": "tasks.streams",
     "align_faces": "media.crops",
-    "anonymize": "media.blur",
-    "blur_faces": "media.blur",
+    "anonymize": "tasks.anonymize.stills",
+    "blur_faces": "tasks.anonymize.stills",
     "crop_faces": "media.crops",
-    "detect_files": "folders",
+    "detect_files": "tasks.detect_files",
     "draw_faces": "media.draw",
     "record": "media.recording",
-    "stream": "streams",
+    "stream": "tasks.streams",
 }
 if TYPE_CHECKING:
-    from edgesight.folders import detect_files as detect_files
-    from edgesight.media.blur import anonymize as anonymize
-    from edgesight.media.blur import blur_faces as blur_faces
     from edgesight.media.crops import align_faces as align_faces
     from edgesight.media.crops import crop_faces as crop_faces
     from edgesight.media.draw import draw_faces as draw_faces
     from edgesight.media.recording import record as record
-    from edgesight.streams import Stream as Stream
-    from edgesight.streams import VideoFrame as VideoFrame
-    from edgesight.streams import stream as stream
-    from edgesight.tracking import Tracker as Tracker
+    from edgesight.tasks.anonymize.stills import anonymize as anonymize
+    from edgesight.tasks.anonymize.stills import blur_faces as blur_faces
+    from edgesight.tasks.detect_files import detect_files as detect_files
+    from edgesight.tasks.streams import Stream as Stream
+    from edgesight.tasks.streams import VideoFrame as VideoFrame
+    from edgesight.tasks.streams import stream as stream
+    from edgesight.tasks.tracking import Tracker as Tracker
 else:
 
     def __getattr__(name):

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgesight.frames import Frame
+from edgesight.core.frames import Frame
 
 _Floats = NDArray[np.float32]
 _Infer = Callable[[_Floats], Sequence[_Floats]]

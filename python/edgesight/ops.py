@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgesight import _core
-from edgesight.anchors import Side, cell_anchors
-from edgesight.errors import ArgumentError, check_choice
+from edgesight.core.anchors import Side, cell_anchors
+from edgesight.core.errors import ArgumentError, check_choice
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray

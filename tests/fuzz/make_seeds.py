@@ -4,13 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 
 import numpy as np
 import toy_ears as ears
 import toy_models as toys
 from edgesight.compiler.build import open_network
-from edgesight.compiler.calibrate import measure_ranges
+from edgesight.tools.calibrate import measure_ranges
 from edgesight.zoo.catalog import find_manifest
 
 DISTANCES = """

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 from edgesight.cli.pack import pack
-from edgesight.train.detector.export import export
-from edgesight.train.detector.network import Nano
-from edgesight.train.weights import load_weights
+from edgesight.tools.train.detector.export import export
+from edgesight.tools.train.detector.network import Nano
+from edgesight.tools.train.weights import load_weights
 
 HERE = Path(__file__).parent
 MANIFEST = HERE.parents[1] / "models/nano.toml"

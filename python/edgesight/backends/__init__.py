@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from edgesight.backends import embedded
-from edgesight.errors import ArgumentError, DeviceError, ModelError, check_choice
-from edgesight.workers import check_threads
+from edgesight.core.errors import ArgumentError, DeviceError, ModelError, check_choice
+from edgesight.core.workers import check_threads
 
 if TYPE_CHECKING:
     import numpy as np

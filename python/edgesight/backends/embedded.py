@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from edgesight import _core
-from edgesight.zoo.folders import added_models_folder, zoo_folder
+from edgesight.zoo.locations import added_models_folder, zoo_folder
 
 NAME = "nano"
 

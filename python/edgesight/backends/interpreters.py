@@ -11,8 +11,8 @@ from typing import Any
 from weakref import WeakSet
 
 from edgesight.backends import DELEGATE_PREFIX
-from edgesight.errors import DeviceError, ModelError, import_optional
-from edgesight.workers import Lender
+from edgesight.core.errors import DeviceError, ModelError, import_optional
+from edgesight.core.workers import Lender
 
 _RECENT_PASSES = 32
 _MOST_SIZES = 6

@@ -11,7 +11,7 @@ from edgesight import _core
 from edgesight.backends import DELEGATE_PREFIX, is_bundle
 from edgesight.backends.interpreters import Network, import_litert
 from edgesight.compiler.anchor_lists import AnchorLists
-from edgesight.errors import ArgumentError, DeviceError, ModelError
+from edgesight.core.errors import ArgumentError, DeviceError, ModelError
 from edgesight.zoo.tflite import Export, open_tflite
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from edgesight import _core
 from edgesight.backends import PRECISIONS, check_kind, is_bundle
-from edgesight.errors import DeviceError, ModelError
+from edgesight.core.errors import DeviceError, ModelError
 
 
 def load(

@@ -12,9 +12,9 @@ from edgesight.backends import check_kind, is_bundle
 from edgesight.compiler.bundle import write_bundle, write_ear_bundle
 from edgesight.compiler.ear_source import EarSource
 from edgesight.compiler.source import open_source
-from edgesight.errors import ArgumentError, DeviceError, ModelError, import_optional
+from edgesight.core.errors import ArgumentError, DeviceError, ModelError, import_optional
+from edgesight.core.manifest import EarManifest
 from edgesight.zoo.catalog import find_manifest
-from edgesight.zoo.manifest import EarManifest
 
 if TYPE_CHECKING:
     from edgesight.backends import Infer

@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from edgesight import __version__
-from edgesight.errors import EdgesightError
-from edgesight.tables import printable
+from edgesight.core.errors import EdgesightError
+from edgesight.core.tables import printable
 
 # Each is the module that defines it, imported only when it is used.
 _COMMANDS = {

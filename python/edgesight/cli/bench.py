@@ -15,20 +15,20 @@ import click
 
 from edgesight import __version__
 from edgesight.backends import BACKENDS, DELEGATE_PREFIX, PRECISIONS
-from edgesight.bench import plan, report
-from edgesight.bench.board import describe_machine
-from edgesight.bench.privacy import scrub
-from edgesight.bench.results import Outcome, Result, to_json
-from edgesight.bench.scenarios import SCENARIOS
-from edgesight.bench.scenes import SCENES, name_images, pick_images
-from edgesight.bench.sensors import Sensors
-from edgesight.bench.sweep import Effort, Sweep
 from edgesight.cli.common import device_option, echo, parse_sides, with_progress
 from edgesight.cli.report_files import ReportFiles, file_options
-from edgesight.errors import ImageError, ModelError
+from edgesight.core.errors import ImageError, ModelError
+from edgesight.core.tables import printable
+from edgesight.core.workers import MOST_THREADS
 from edgesight.media.images import read_samples
-from edgesight.tables import printable
-from edgesight.workers import MOST_THREADS
+from edgesight.tools.bench import plan, report
+from edgesight.tools.bench.board import describe_machine
+from edgesight.tools.bench.privacy import scrub
+from edgesight.tools.bench.results import Outcome, Result, to_json
+from edgesight.tools.bench.scenarios import SCENARIOS
+from edgesight.tools.bench.scenes import SCENES, name_images, pick_images
+from edgesight.tools.bench.sensors import Sensors
+from edgesight.tools.bench.sweep import Effort, Sweep
 
 DEFAULT_BUDGET = 45.0  # leaves a slow board time to start Python and to write the results
 

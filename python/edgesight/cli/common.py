@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import click
 
 from edgesight.backends import BACKENDS, DELEGATE_PREFIX, DEVICES, PRECISIONS, check_device
-from edgesight.detector import DEFAULT_MODEL
-from edgesight.workers import usable_cores
+from edgesight.core.workers import usable_cores
+from edgesight.tasks.detector import DEFAULT_MODEL
 
 Item = TypeVar("Item")
 Command = TypeVar("Command", bound=Callable[..., Any])

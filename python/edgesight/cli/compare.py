@@ -8,10 +8,10 @@ from pathlib import Path
 
 import click
 
-from edgesight.bench import comparison_report, report
-from edgesight.bench.compare import compare_sides, read_sides, result_files
-from edgesight.bench.results import to_json
 from edgesight.cli.report_files import ReportFiles, file_options
+from edgesight.tools.bench import comparison_report, report
+from edgesight.tools.bench.compare import compare_sides, read_sides, result_files
+from edgesight.tools.bench.results import to_json
 
 
 @click.command()

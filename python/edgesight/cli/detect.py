@@ -15,11 +15,11 @@ from edgesight.cli.common import detector_options, echo, json_option, parse_size
 from edgesight.cli.detect_jobs import Work
 from edgesight.cli.face_lines import FaceLines
 from edgesight.cli.outputs import Jobs
-from edgesight.detector import Detector
-from edgesight.errors import ArgumentError, DeviceError
+from edgesight.core.errors import ArgumentError, DeviceError
+from edgesight.core.tables import printable
 from edgesight.media.preview import Preview
 from edgesight.media.sources import names_live_source
-from edgesight.tables import printable
+from edgesight.tasks.detector import Detector
 
 
 @click.command()

@@ -12,18 +12,18 @@ from typing import Any
 from edgesight.cli.common import echo, with_progress
 from edgesight.cli.face_lines import FaceLines
 from edgesight.cli.outputs import Job, Jobs
-from edgesight.detections import Detections
-from edgesight.detector import Detector
-from edgesight.errors import DeviceError, ImageError, named_error
-from edgesight.media.blur import WarySearch, blur_faces
+from edgesight.core.detections import Detections
+from edgesight.core.errors import DeviceError, ImageError, named_error
+from edgesight.core.tables import printable
+from edgesight.core.workers import map_in_order
 from edgesight.media.crops import align_faces, crop_faces
 from edgesight.media.draw import draw_faces
 from edgesight.media.images import read_image, save_image
 from edgesight.media.preview import Preview
 from edgesight.media.recording import record
-from edgesight.streams import VideoFrame, stream
-from edgesight.tables import printable
-from edgesight.workers import map_in_order
+from edgesight.tasks.anonymize.stills import WarySearch, blur_faces
+from edgesight.tasks.detector import Detector
+from edgesight.tasks.streams import VideoFrame, stream
 
 
 @dataclass

@@ -6,10 +6,10 @@ import json
 
 import click
 
-from edgesight.bench.sensors import Sensors
 from edgesight.cli.common import json_option
-from edgesight.doctor import examine
-from edgesight.tables import printable
+from edgesight.core.tables import printable
+from edgesight.tools.bench.sensors import Sensors
+from edgesight.tools.doctor import examine
 
 
 @click.command()

@@ -19,13 +19,13 @@ from edgesight.cli.common import (
     with_options,
     with_progress,
 )
-from edgesight.ears.gallery import Gallery, Match
-from edgesight.ears.recognizer import DEFAULT_MODEL, EarRecognizer
-from edgesight.ears.thresholds import FALSE_MATCH_RATE
-from edgesight.errors import ArgumentError, ImageError, ModelError, named_error
+from edgesight.core.errors import ArgumentError, ImageError, ModelError, named_error
+from edgesight.core.tables import format_table, printable
+from edgesight.core.workers import map_in_order
 from edgesight.media.images import find_images
-from edgesight.tables import format_table, printable
-from edgesight.workers import map_in_order
+from edgesight.tasks.gallery.gallery import Gallery, Match
+from edgesight.tasks.gallery.thresholds import FALSE_MATCH_RATE
+from edgesight.tasks.recognizer import DEFAULT_MODEL, EarRecognizer
 
 Result = TypeVar("Result")
 

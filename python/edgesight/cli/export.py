@@ -8,9 +8,9 @@ import click
 
 from edgesight.backends import TFLITE_SUFFIX, is_packed, is_tflite
 from edgesight.cli.common import NEW_FILE, parse_sides
-from edgesight.errors import ArgumentError, require_onnx
-from edgesight.files import protect_inputs, write_whole
-from edgesight.tables import printable
+from edgesight.core.errors import ArgumentError, require_onnx
+from edgesight.core.files import protect_inputs, write_whole
+from edgesight.core.tables import printable
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.tflite import tflite_form
 from edgesight.zoo.weights import local_path
@@ -43,7 +43,7 @@ def export(model: str, output: Path | None, size: tuple[int, int] | None) -> Non
         raise ArgumentError(f"{output}: its name must end in {TFLITE_SUFFIX}, to be loaded")
     protect_inputs(output, (local_path(x) for x in (manifest, tflite_form(manifest)) if x))
     require_onnx("exporting")
-    from edgesight.export.tflite import export_tflite
+    from edgesight.tools.export.tflite import export_tflite
 
     content, difference = export_tflite(manifest, size)
     write_whole(output, content)

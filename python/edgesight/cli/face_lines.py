@@ -6,8 +6,8 @@ import json
 from typing import Any
 
 from edgesight.cli.common import echo
-from edgesight.detections import Detections
-from edgesight.tables import printable
+from edgesight.core.detections import Detections
+from edgesight.core.tables import printable
 
 _HEADER = "face  confidence      x1      y1      x2      y2  source\n"
 

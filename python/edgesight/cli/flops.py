@@ -9,11 +9,11 @@ import click
 
 from edgesight.backends import is_packed
 from edgesight.cli.common import json_option, parse_sides
-from edgesight.errors import ArgumentError, require_onnx
-from edgesight.tables import format_table, printable
+from edgesight.core.errors import ArgumentError, require_onnx
+from edgesight.core.tables import format_table, printable
 
 if TYPE_CHECKING:
-    from edgesight.bench.flops import Count
+    from edgesight.tools.bench.flops import Count
 
 
 @click.command()
@@ -30,7 +30,7 @@ def flops(model: str, size: tuple[int, int] | None, as_json: bool) -> None:
     if is_packed(model):
         raise ArgumentError(f"{model}: only an ONNX graph can be counted; name a model or its file")
     require_onnx("counting")
-    from edgesight.bench.flops import open_costs
+    from edgesight.tools.bench.flops import open_costs
 
     count = open_costs(model).count(size)
     if not as_json:

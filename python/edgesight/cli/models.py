@@ -9,11 +9,11 @@ import click
 
 from edgesight.backends import BACKENDS
 from edgesight.cli.common import FILE, json_option
-from edgesight.errors import ModelError
-from edgesight.tables import format_table, printable
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import read_manifest
+from edgesight.core.tables import format_table, printable
 from edgesight.zoo.adding import add_manifest, add_weights
 from edgesight.zoo.catalog import find_manifest, manifest_paths
-from edgesight.zoo.manifest import read_manifest
 from edgesight.zoo.tflite import require_tflite_form, tflite_form
 from edgesight.zoo.weights import local_path, read_weights
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgesight.errors import ArgumentError
+from edgesight.core.errors import ArgumentError
 from edgesight.media.gif import is_animated_gif
 from edgesight.media.images import IMAGE_SUFFIXES, find_images
 from edgesight.media.recording import WRITABLE_SUFFIXES

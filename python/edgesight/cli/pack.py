@@ -9,8 +9,8 @@ import click
 
 from edgesight.backends import BUNDLE_SUFFIX
 from edgesight.cli.common import FOLDER, NEW_FILE, with_progress
-from edgesight.errors import ArgumentError, require_onnx
-from edgesight.files import protect_inputs, write_whole
+from edgesight.core.errors import ArgumentError, require_onnx
+from edgesight.core.files import protect_inputs, write_whole
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import local_path
@@ -64,7 +64,7 @@ def pack(
 
 
 def _calibrated(network: BaseNetwork, folder: Path) -> Ranges:
-    from edgesight.compiler.calibrate import calibrate
+    from edgesight.tools.calibrate import calibrate
 
     images = list(find_images([folder]))
     if not images:

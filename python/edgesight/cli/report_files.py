@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from edgesight.bench.document import Section, as_csv, as_html, as_markdown, as_text
 from edgesight.cli.common import Command
-from edgesight.errors import ArgumentError, import_optional
-from edgesight.files import protect_inputs, write_whole
+from edgesight.core.errors import ArgumentError, import_optional
+from edgesight.core.files import protect_inputs, write_whole
+from edgesight.tools.bench.document import Section, as_csv, as_html, as_markdown, as_text
 
 _FORMATS = {"json": "JSON", "csv": "CSV", "markdown": "Markdown", "report": "an HTML report"}
 

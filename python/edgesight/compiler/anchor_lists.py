@@ -10,8 +10,8 @@ import numpy as np
 
 from edgesight.compiler.bundle import write_bundle
 from edgesight.compiler.heads import Origins, find_heads, parse_selector
-from edgesight.errors import ModelError
-from edgesight.zoo.manifest import Manifest, naming
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import Manifest, naming
 
 
 class AnchorLists:

@@ -30,8 +30,8 @@ from edgesight.compiler.regroup import regroup_heads
 from edgesight.compiler.schedule import schedule
 from edgesight.compiler.source import Source, open_source
 from edgesight.compiler.widths import assign_widths
-from edgesight.errors import ModelError
-from edgesight.zoo.manifest import AnyManifest, EarManifest, naming
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import AnyManifest, EarManifest, naming
 from edgesight.zoo.weights import read_weights
 
 

@@ -14,7 +14,7 @@ from edgesight.compiler.heads import SQUASHES
 if TYPE_CHECKING:
     from edgesight.compiler.ear_source import EarSource
     from edgesight.compiler.heads import Heads
-    from edgesight.zoo.manifest import AnyManifest, Manifest
+    from edgesight.core.manifest import AnyManifest, Manifest
 
 MAGIC = b"\x89ESB\r\n\x1a\n"
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.source import read_onnx
-from edgesight.errors import ModelError
-from edgesight.zoo.manifest import EarManifest, naming
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import EarManifest, naming
 from edgesight.zoo.weights import read_weights
 
 _SIDES = range(32, 1025)

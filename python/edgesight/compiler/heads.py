@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgesight.errors import ModelError
-from edgesight.zoo.manifest import Manifest
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import Manifest
 
 SQUASHES = ("none", "sigmoid", "softmax")
 

@@ -13,7 +13,7 @@ import onnx
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.graph import Activation, Layer, Op, Reals, Term, Window, passed_through
 from edgesight.compiler.windows import UnsupportedError, output_size, read_windows
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
 
 
 @contextmanager

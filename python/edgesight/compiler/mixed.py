@@ -27,7 +27,7 @@ from edgesight.compiler.graph import (
 from edgesight.compiler.program import Encoding, encode_floats
 from edgesight.compiler.quantize import encode_integers, encode_wide_dense, statistics_of
 from edgesight.compiler.rounding import round_matrix
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
 
 _ONE = 32768
 _FINEST_FRACTION = 10

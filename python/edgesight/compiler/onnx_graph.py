@@ -11,7 +11,7 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
 
 
 def parse_onnx(content: bytes, path: Path) -> onnx.ModelProto:

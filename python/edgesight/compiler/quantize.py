@@ -15,7 +15,7 @@ from edgesight.compiler.bundle import Normalization
 from edgesight.compiler.graph import Activation, Layer, Op, Reals, Type
 from edgesight.compiler.program import Encoding
 from edgesight.compiler.rounding import choose_run, round_weights
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
 
 _ONE = 32768
 _LARGEST = 32700  # leaves room for rounding

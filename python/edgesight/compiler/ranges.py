@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from edgesight.compiler.graph import Layer, Reals
-from edgesight.errors import ModelError
-from edgesight.files import replacing
+from edgesight.core.errors import ModelError
+from edgesight.core.files import replacing
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from edgesight.backends import check_kind
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.heads import Heads, find_heads, parse_selector
 from edgesight.compiler.tail import Tail
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import AnyManifest, Manifest, naming
 from edgesight.zoo.faceboxes import faceboxes_graph
-from edgesight.zoo.manifest import AnyManifest, Manifest, naming
 from edgesight.zoo.weights import read_weights
 
 

@@ -14,7 +14,7 @@ import onnx
 
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.heads import SQUASHES, Origins
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
 
 _REARRANGING = {"Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"}
 _REARRANGING |= {"Transpose", "Unsqueeze", "Sigmoid", "Softmax"}

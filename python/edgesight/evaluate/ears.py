@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgesight.ears.thresholds import CURVE_IMAGES
-from edgesight.errors import DataError
+from edgesight.core.errors import DataError
 from edgesight.media.images import find_images
+from edgesight.tasks.gallery.thresholds import CURVE_IMAGES
 
 FALSE_MATCH_RATES = np.arange(10_001) / 10_000  # where ROC curves are sampled
 _CURVE_RATES = (0.1, 0.03, 0.01, 0.003, 0.001, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6)

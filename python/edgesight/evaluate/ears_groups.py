@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from edgesight.errors import DataError
+from edgesight.core.errors import DataError
 
 
 def read_groups(path: Path, people: Collection[str], columns: Sequence[str] = ()) -> dict[str, str]:

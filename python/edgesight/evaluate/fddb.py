@@ -8,10 +8,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from edgesight.errors import DataError
-from edgesight.evaluate.folders import find_part
+from edgesight.core.errors import DataError
+from edgesight.core.files import write_whole
+from edgesight.evaluate.dataset_paths import find_part
 from edgesight.evaluate.listings import Rows, Scored, format_listing, read_listing, scored_from
-from edgesight.files import write_whole
 
 IMAGES_IN_SET = 2845
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgesight.errors import DataError
+from edgesight.core.errors import DataError
 
 Rows = NDArray[np.float64]
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from edgesight.errors import ArgumentError, import_optional
-from edgesight.files import replacing
+from edgesight.core.errors import ArgumentError, import_optional
+from edgesight.core.files import replacing
 
 _SUFFIXES = (".png", ".svg", ".pdf")
 _STYLE = {

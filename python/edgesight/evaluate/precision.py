@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgesight.core.geometry import paired_overlaps
 from edgesight.evaluate.listings import Scored
-from edgesight.evaluate.overlap import paired_overlaps
 from edgesight.evaluate.wider import ATTRIBUTES, LEVELS, LabelledImage
 
 Floats = NDArray[np.float64]

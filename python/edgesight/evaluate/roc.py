@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgesight.errors import import_optional
+from edgesight.core.errors import import_optional
 from edgesight.evaluate.listings import Scored
 
 Floats = NDArray[np.float64]

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgesight.backends import is_bundle
-from edgesight.detector import Detector, Pass
-from edgesight.errors import ImageError, named_error
+from edgesight.core.errors import ImageError, named_error
+from edgesight.core.workers import map_in_order
 from edgesight.evaluate.listings import NOTHING, Scored
 from edgesight.media.images import read_samples
-from edgesight.workers import map_in_order
+from edgesight.tasks.detector import Detector, Pass
 
 Size = tuple[int, int]
 
@@ -68,7 +68,7 @@ class Trial:
         images = Counter(sizes)
         if is_bundle(self.model) or self.detector.backend == "litert" or not images:
             return None
-        from edgesight.bench.flops import open_costs
+        from edgesight.tools.bench.flops import open_costs
 
         costs, uncounted = open_costs(self.model), set[str]()
 

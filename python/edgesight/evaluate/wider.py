@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgesight.errors import DataError, import_optional
-from edgesight.evaluate.folders import find_part
+from edgesight.core.errors import DataError, import_optional
+from edgesight.core.files import write_whole
+from edgesight.evaluate.dataset_paths import find_part
 from edgesight.evaluate.listings import Scored, format_listing, read_listing, scored_from
-from edgesight.files import write_whole
 
 LEVELS = ("easy", "medium", "hard")
 ATTRIBUTES = {

@@ -9,13 +9,13 @@ import numpy as np
 from PIL import Image
 
 from edgesight import _core
-from edgesight.frames import Planes, to_frame
+from edgesight.core.frames import Planes, to_frame
 from edgesight.media.images import read_image
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from edgesight.frames import ImageLike
+    from edgesight.core.frames import ImageLike
 
 Bounds = tuple[int, int, int, int]
 

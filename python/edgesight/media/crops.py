@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgesight import _core
-from edgesight.errors import ArgumentError, ModelError
-from edgesight.frames import Frame, to_frame
+from edgesight.core.errors import ArgumentError, ModelError
+from edgesight.core.frames import Frame, to_frame
 from edgesight.media.canvas import Canvas, bounds_within, part
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from edgesight.detections import Detections
-    from edgesight.frames import ImageLike
+    from edgesight.core.detections import Detections
+    from edgesight.core.frames import ImageLike
 
 # Where ArcFace and the recognisers that follow it expect the landmarks, as x + iy in 112x112.
 TEMPLATE = np.array([38.2946, 73.5318, 56.0252, 41.5493, 70.7299]) + 1j * np.array(

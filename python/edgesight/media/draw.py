@@ -13,8 +13,8 @@ from edgesight.media.canvas import Canvas, bounds_within, part
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from edgesight.detections import Detections
-    from edgesight.frames import ImageLike
+    from edgesight.core.detections import Detections
+    from edgesight.core.frames import ImageLike
 
 _CLASS_COLOURS = ((0, 230, 118), (255, 171, 0), (41, 182, 246))
 _LANDMARK_COLOUR = 255

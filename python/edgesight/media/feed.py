@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
-from edgesight.errors import DeviceError
+from edgesight.core.errors import DeviceError
 from edgesight.media.sources import Picture, Source
 
 # A file is read ahead in bursts, since waking its thread for every frame slows the consumer.

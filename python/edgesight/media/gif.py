@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from edgesight.errors import ImageError
+from edgesight.core.errors import ImageError
 from edgesight.media.images import naming_faults, read_image
 from edgesight.media.sources import Picture, Source
 

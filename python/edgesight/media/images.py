@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from edgesight import _core
-from edgesight.errors import ImageError
-from edgesight.files import replacing
-from edgesight.frames import to_frame
+from edgesight.core.errors import ImageError
+from edgesight.core.files import replacing
+from edgesight.core.frames import to_frame
 
 # Formats that Pillow lacks are listed too, so that such a photo is reported, not passed over.
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"}

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from edgesight.errors import DeviceError, ImageError, import_optional
-from edgesight.frames import yuv_planes
+from edgesight.core.errors import DeviceError, ImageError, import_optional
+from edgesight.core.frames import yuv_planes
 from edgesight.media.sources import DecodingThreads, Picture, Source, without_secrets
 
 

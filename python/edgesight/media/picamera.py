@@ -7,12 +7,12 @@ import importlib
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from edgesight.errors import ArgumentError, DeviceError
-from edgesight.frames import Planes, yuv_planes
+from edgesight.core.errors import ArgumentError, DeviceError
+from edgesight.core.frames import Planes, yuv_planes
 from edgesight.media.sources import Picture, Source
 
 if TYPE_CHECKING:
-    from edgesight.frames import Pixels
+    from edgesight.core.frames import Pixels
 
 # Picamera2 names channels from the last byte to the first.
 _BGR, _RGB = ("RGB888", "XRGB8888"), ("BGR888", "XBGR8888")

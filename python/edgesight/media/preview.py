@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
-from edgesight.errors import DeviceError
+from edgesight.core.errors import DeviceError
 
 if TYPE_CHECKING:
     import numpy as np

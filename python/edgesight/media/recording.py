@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edgesight.errors import ArgumentError, ImageError
-from edgesight.files import replacing
+from edgesight.core.errors import ArgumentError, ImageError
+from edgesight.core.files import replacing
 from edgesight.media.opencv import import_opencv, opencv_path
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edgesight.errors import ArgumentError
-from edgesight.frames import Planes
+from edgesight.core.errors import ArgumentError
+from edgesight.core.frames import Planes
 
 if TYPE_CHECKING:
-    from edgesight.frames import Pixels
+    from edgesight.core.frames import Pixels
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".3gp", ".ogv"}
 VIDEO_SUFFIXES |= {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".mjpeg", ".y4m"}

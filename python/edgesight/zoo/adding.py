@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 
 from edgesight import backends
-from edgesight.errors import ModelError
-from edgesight.files import write_whole
+from edgesight.core.errors import ModelError
+from edgesight.core.files import write_whole
+from edgesight.core.manifest import read_manifest
 from edgesight.zoo.catalog import manifest_paths
 from edgesight.zoo.damage import describe_damage
-from edgesight.zoo.folders import added_models_folder
-from edgesight.zoo.manifest import read_manifest
+from edgesight.zoo.locations import added_models_folder
 from edgesight.zoo.tflite import tflite_form
 from edgesight.zoo.weights import cached_path, local_path, matches, read_weights
 

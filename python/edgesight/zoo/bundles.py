@@ -6,18 +6,18 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from edgesight.errors import ModelError, require_onnx
-from edgesight.files import write_whole
-from edgesight.zoo.folders import cache_folder
-from edgesight.zoo.manifest import AnyManifest
+from edgesight.core.errors import ModelError, require_onnx
+from edgesight.core.files import write_whole
+from edgesight.core.manifest import AnyManifest
+from edgesight.zoo.locations import cache_folder
 from edgesight.zoo.weights import read_weights
 
 
 def _fingerprint(manifest: AnyManifest) -> bytes:
     """Covers all that goes into a bundle, the compiler included."""
     package = Path(__file__).parents[1]
-    files = [manifest.path, package / "anchors.py"]
-    files += sorted(package.glob("compiler/*.py")) + sorted(package.glob("zoo/*.py"))
+    files = [manifest.path, package / "core/anchors.py", package / "core/manifest.py"]
+    files += sorted(package.glob("compiler/**/*.py")) + sorted(package.glob("zoo/*.py"))
     if manifest.weights.ranges:
         files.append(manifest.path.parent / manifest.weights.ranges)
     digest = hashlib.sha256(read_weights(manifest)[1])

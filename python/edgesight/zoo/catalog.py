@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from edgesight.backends import is_path
-from edgesight.errors import ModelError
-from edgesight.zoo.folders import added_models_folder, zoo_folder
-from edgesight.zoo.manifest import AnyManifest, read_manifest
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import AnyManifest, read_manifest
+from edgesight.zoo.locations import added_models_folder, zoo_folder
 
 
 def manifest_paths() -> dict[str, Path]:

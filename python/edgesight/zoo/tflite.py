@@ -16,10 +16,10 @@ from typing import Any
 
 from edgesight import _core
 from edgesight.backends import check_kind, is_tflite
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import AnyManifest, Manifest, read_manifest
 from edgesight.zoo.catalog import find_manifest, manifest_paths
 from edgesight.zoo.damage import describe_damage
-from edgesight.zoo.manifest import AnyManifest, Manifest, read_manifest
 from edgesight.zoo.weights import matches, read_weights
 
 FORMAT = 1

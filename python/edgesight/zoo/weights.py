@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
-from edgesight.errors import ModelError
+from edgesight.core.errors import ModelError
+from edgesight.core.manifest import AnyManifest
 from edgesight.zoo.damage import describe_damage
-from edgesight.zoo.folders import added_models_folder, cache_folder, zoo_folder
-from edgesight.zoo.manifest import AnyManifest
+from edgesight.zoo.locations import added_models_folder, cache_folder, zoo_folder
 
 
 def cached_path(manifest: AnyManifest) -> Path:

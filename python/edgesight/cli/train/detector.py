@@ -67,9 +67,9 @@ def detector(
     if shares and len(shares) != len(folders):
         raise click.UsageError(f"give --share once for each of the {len(folders)} folders")
     require_extra()
-    from edgesight.train.detector.loop import Recipe
-    from edgesight.train.detector.run import train_detector
-    from edgesight.train.detector.sources import Source
+    from edgesight.tools.train.detector.loop import Recipe
+    from edgesight.tools.train.detector.run import train_detector
+    from edgesight.tools.train.detector.sources import Source
 
     sources = [
         Source(folder, labels, share)

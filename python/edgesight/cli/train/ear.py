@@ -84,8 +84,8 @@ def ear(
     To resume an interrupted run, repeat the command.
     """
     require_extra()
-    from edgesight.train.ear.recipe import make_recipe
-    from edgesight.train.ear.run import train_ear
+    from edgesight.tools.train.ear.recipe import make_recipe
+    from edgesight.tools.train.ear.run import train_ear
 
     gamma = float(edgeface_gamma) if edgeface_gamma else None
     settings = make_recipe(recipe, edgeface_gamma=gamma, **changes)

@@ -5,7 +5,7 @@ import math
 import click
 
 from edgesight.cli.common import with_options
-from edgesight.errors import import_optional
+from edgesight.core.errors import import_optional
 
 COUNT = click.IntRange(min=1)
 

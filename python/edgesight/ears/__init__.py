@@ -1,1 +1,0 @@
-"""Recognising people by their ears."""

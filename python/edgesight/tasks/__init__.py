@@ -1,0 +1,1 @@
+"""The jobs that users call: detecting, tracking, recognising and anonymising."""

@@ -1,0 +1,1 @@
+"""Hides heads, in still images and in video."""

@@ -1,0 +1,1 @@
+"""The people whom a recogniser knows."""

@@ -1,0 +1,1 @@
+"""What developers run now and then: calibrating, benchmarking, exporting and training."""

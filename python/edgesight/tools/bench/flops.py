@@ -1,0 +1,129 @@
+"""Parameters, multiply-adds and FLOPs of an ONNX graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+from pathlib import Path
+from typing import NamedTuple
+
+import onnx
+
+from edgesight.compiler.onnx_graph import parse_onnx
+from edgesight.compiler.source import open_source, read_onnx
+from edgesight.core.errors import ArgumentError, ModelError
+from edgesight.core.manifest import Manifest
+from edgesight.tools.bench import flops_rules as rules
+from edgesight.tools.bench.flops_shapes import Graph, Node, Tensor, Unknown
+from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.damage import describe_damage
+
+Size = tuple[int, int]
+
+DEFAULT_SIZE = (640, 480)
+
+
+class Layer(NamedTuple):
+    name: str
+    operator: str
+    shape: rules.Shape | None  # of its first output
+    params: int
+    macs: int
+    flops: int
+    uncounted: str | None  # why it adds nothing to the totals
+
+
+@dataclass(frozen=True)
+class Count:
+    size: Size | None
+    layers: list[Layer]
+
+    def totals(self) -> dict[str, int]:
+        operators = Counter(layer.operator for layer in self.layers)
+        return {
+            "params": sum(layer.params for layer in self.layers),
+            "conv_layers": sum(operators[name] for name in rules.CONVOLUTIONS),
+            "batch_norm_layers": operators["BatchNormalization"],
+            "macs": sum(layer.macs for layer in self.layers),
+            "flops": sum(layer.flops for layer in self.layers),
+        }
+
+    def uncounted(self) -> Counter[tuple[str, str]]:
+        """How many nodes are left out, for each operator and reason."""
+        return Counter((x.operator, x.uncounted) for x in self.layers if x.uncounted)
+
+
+class Costs:
+    """Counts one graph, at any number of input sizes."""
+
+    def __init__(
+        self, model: onnx.ModelProto, size: Size | None = None, padded: Callable[[int], int] = int
+    ) -> None:
+        self._graph = Graph(model)
+        self._usual_size = size or self._graph.declared_size or DEFAULT_SIZE
+        self._padded = padded
+        self._cost = cache(_cost)
+
+    def count(self, size: Size | None = None) -> Count:
+        """At this (width, height), padded as the model's manifest asks."""
+        if self._graph.takes_image:
+            size = (self._padded(size[0]), self._padded(size[1])) if size else self._usual_size
+        elif size:
+            raise ArgumentError("this network takes no image, so it takes no size")
+        tensors = self._graph.tensors(size)
+        layers: list[Layer] = []
+        seen: set[str] = set()
+        for node in self._graph.nodes:
+            inputs = tuple(map(tensors.get, node.inputs))
+            output = tensors.get(node.outputs[0]) if node.outputs else None
+            if isinstance(output, Unknown) and output.misfit and node.operator in rules.PRODUCTS:
+                at = "{}x{}".format(*size) if size else "its declared size"
+                raise ModelError(f"the network cannot run at {at}: {output.misfit}")
+            if found := self._cost(node, inputs, output):
+                layer, weights = found
+                if shared := seen.intersection(weights):
+                    layer = layer._replace(params=layer.params - sum(weights[x] for x in shared))
+                seen.update(weights)
+                layers.append(layer)
+        return Count(size, layers)
+
+
+def _cost(
+    node: Node, inputs: tuple[Tensor | Unknown | None, ...], output: Tensor | Unknown | None
+) -> tuple[Layer, Mapping[str, int]] | None:
+    """The layer and its weights. None for work on constants, which a runtime does once."""
+    if isinstance(output, Tensor) and output.constant:
+        return None
+    shapes = [x.shape if isinstance(x, Tensor) else None for x in inputs]
+    learnt = rules.weight_inputs(node.operator, shapes)
+    weights = {
+        name: prod(x.shape)
+        for index, (name, x) in enumerate(zip(node.inputs, inputs, strict=True))
+        if index in learnt and isinstance(x, Tensor) and x.constant
+    }
+    shape = output.shape if isinstance(output, Tensor) else None
+    cost, uncounted = (0, 0), None
+    if not rules.has_rule(node.operator, node.attributes):
+        uncounted = "no rule"
+    elif shape is None:
+        uncounted = "shape unknown"
+    else:
+        cost = rules.cost(node.operator, node.attributes, shapes, shape)
+    return Layer(node.name, node.operator, shape, sum(weights.values()), *cost, uncounted), weights
+
+
+def open_costs(model: str) -> Costs:
+    """An ONNX file whole, or a name's or manifest's network up to where decoding starts."""
+    if model.lower().endswith(".onnx"):
+        content = Path(model).read_bytes()
+        if damage := describe_damage(content):
+            raise ModelError(f"{model}: {damage}")
+        return Costs(parse_onnx(content, Path(model)))
+    manifest = find_manifest(model)
+    described = manifest.input
+    if not isinstance(manifest, Manifest):
+        return Costs(read_onnx(manifest), described.size)
+    return Costs(open_source(manifest).body, described.size, described.padded)

@@ -1,0 +1,198 @@
+"""Turns photos into training images: mosaics of scenes, faces, mistakes and background."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edgesight.tools.train.detector.crops import (
+    log_uniform,
+    move_faces,
+    random_transform,
+    recolour,
+    warp,
+)
+from edgesight.tools.train.detector.faces import Faces, Floats
+from edgesight.tools.train.detector.mistakes import MISTAKE, Mistakes
+from edgesight.tools.train.detector.photos import Photo, read_photo
+from edgesight.tools.train.detector.spots import SPOT, Records, Spots
+from edgesight.tools.train.pixels import Pixels
+
+
+class CropKind(NamedTuple):
+    split_chance: float  # of being split in four
+    scene_chance: float  # of showing most of a photo, shrunk
+    background_chance: float  # of being placed at random
+    face_sizes: tuple[float, float]
+    zooms: tuple[float, float]
+
+
+class View(NamedTuple):
+    photo: int
+    focus: Floats
+    zoom: float
+    replayed: bool = False
+
+
+class Crop(NamedTuple):
+    left: int
+    top: int
+    side: int
+    view: View
+    transform: Floats  # from photo to crop
+
+
+class Mosaic(NamedTuple):
+    pixels: Pixels  # BGR
+    faces: Faces
+    crops: list[Crop]  # those in which mistakes are noted
+    number: int | None  # None for a mirrored repeat
+
+
+class Window(NamedTuple):
+    photos: list[int]
+    faces: Spots
+    missed_faces: Spots
+    false_faces: Spots
+
+
+# Wider than the network sees, and with many large crops of background. Otherwise the coarsest
+# level learns that any large, unbroken picture holds a face.
+MOSAIC_SIDE = 512
+CROP_KINDS = {
+    512: CropKind(0.88, 0.0, 0.35, (80, 400), (0.5, 2.0)),
+    256: CropKind(0.13, 0.77, 0.15, (36, 200), (0.35, 1.6)),
+    128: CropKind(0.0, 0.0, 0.05, (12, 80), (0.25, 1.4)),
+}
+# A scene's photo is this many times as wide as its crop. A small face is known by the body under
+# it and by the faces around it, which a tight crop would not show.
+SCENE_WIDTHS = (0.9, 1.65)
+# Of the crops that are not background, the shares that show a false or a missed face again.
+FALSE_FACE_SHARE, MISSED_FACE_SHARE = 0.3, 0.15
+# Making a mosaic costs half as much as learning from it, so each block comes twice, once mirrored.
+BLOCK = 128
+# Decoding costs far more than cropping, so crops come from a window that moves a photo a mosaic.
+WINDOW_PHOTOS = 4 * BLOCK
+PYRAMID_LEVELS = 3
+
+
+class Mosaics:
+    """An endless sequence. A mosaic depends on the seed, its index and earlier blocks' mistakes."""
+
+    def __init__(self, photos: Sequence[Photo], weights: Floats, seed: int) -> None:
+        self._photos = photos
+        self._chances = weights / weights.sum()
+        self._seed = seed
+        self.mistakes = Mistakes(lead=BLOCK)
+        self._window = lru_cache(1)(self._open_window)
+        self._pyramid = lru_cache(WINDOW_PHOTOS + BLOCK)(self._read_pyramid)
+        self._mosaic = lru_cache(BLOCK)(self._make_mosaic)
+
+    def __getitem__(self, index: int) -> Mosaic:
+        run, position = divmod(index, BLOCK)
+        mosaic = self._mosaic(run // 2, position)
+        if run % 2 == 0:
+            return mosaic
+        mirror = np.array([[-1.0, 0, MOSAIC_SIDE], [0, 1, 0]])
+        flipped = np.asarray(cv2.flip(mosaic.pixels, 1), np.uint8)
+        return Mosaic(flipped, move_faces(mosaic.faces, mirror, 0, 0, MOSAIC_SIDE), [], None)
+
+    def note_mistakes(self, mosaic: Mosaic, false_faces: Faces, missed_faces: Faces) -> None:
+        if mosaic.number is None:
+            return
+        found = []
+        for left, top, side, view, transform in mosaic.crops:
+            for faces, missed in ((false_faces, False), (missed_faces, True)):
+                for (x, y), size in zip(faces.centres.tolist(), faces.sizes, strict=True):
+                    if 0 <= x - left < side and 0 <= y - top < side:
+                        shifted = (x - left, y - top) - transform[:, 2]
+                        centre = np.linalg.solve(transform[:, :2], shifted)
+                        found.append((view.photo, centre, size, view.zoom, missed, mosaic.number))
+        self.mistakes.note(mosaic.number, np.array(found, MISTAKE))
+
+    def _make_mosaic(self, block: int, position: int) -> Mosaic:
+        rng = np.random.default_rng([self._seed, 0, block, position])
+        pixels = np.empty((MOSAIC_SIDE, MOSAIC_SIDE, 3), np.uint8)
+        labels, crops = [], []
+        for left, top, side in split_square(rng, 0, 0, MOSAIC_SIDE):
+            view = self._choose_view(rng, self._window(block), side)
+            transform = random_transform(rng, view.focus, view.zoom, side)
+            crop = warp(rng, self._pyramid(view.photo), transform, view.zoom, side)
+            pixels[top : top + side, left : left + side] = recolour(rng, crop)
+            labels.append(move_faces(self._photos[view.photo].faces, transform, left, top, side))
+            # A replay's mistakes would multiply, until only what cannot be learnt was shown.
+            if not view.replayed:
+                crops.append(Crop(left, top, side, view, transform))
+        return Mosaic(pixels, Faces.concatenate(labels), crops, block * BLOCK + position)
+
+    def _open_window(self, block: int) -> Window:
+        numbers = [
+            int(number)
+            for part in range(block, block + WINDOW_PHOTOS // BLOCK)
+            for number in np.random.default_rng([self._seed, 1, part]).choice(
+                len(self._photos), BLOCK, p=self._chances
+            )
+        ]
+        spots, weights = [], []
+        for number in numbers:
+            faces = self._photos[number].faces
+            faces = faces[~faces.ignored]
+            spots += [(number, *spot) for spot in zip(faces.centres, faces.sizes, strict=True)]
+            weights += [len(faces) ** -0.5 for _ in range(len(faces))]
+        mistakes = self.mistakes.before(block * BLOCK, numbers)
+        return Window(
+            numbers,
+            Spots(np.array(spots, SPOT), np.array(weights)),
+            Spots(mistakes[mistakes["missed"]]),
+            Spots(mistakes[~mistakes["missed"]]),
+        )
+
+    def _read_pyramid(self, number: int) -> list[Pixels]:
+        levels = [read_photo(self._photos[number].path)[0]]
+        while len(levels) < PYRAMID_LEVELS and min(levels[-1].shape[:2]) > 1:
+            half = cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            levels.append(np.asarray(half, np.uint8))
+        return levels
+
+    def _choose_view(self, rng: np.random.Generator, window: Window, side: int) -> View:
+        kind = CROP_KINDS[side]
+
+        def around(spot: Records, size: float, zoom: float, replayed: bool) -> View:
+            slack = max(side - size, side / 2) / 2 / zoom
+            focus = spot["centre"] + rng.uniform(-slack, slack, 2)
+            return View(int(spot["photo"]), focus, zoom, replayed)
+
+        is_scene = rng.random() < kind.scene_chance
+        if not is_scene and rng.random() >= kind.background_chance:
+            if (draw := rng.random()) < FALSE_FACE_SHARE + MISSED_FACE_SHARE:
+                mistakes = window.false_faces if draw < FALSE_FACE_SHARE else window.missed_faces
+                if (spot := mistakes.draw(rng, *kind.face_sizes)) is not None:
+                    change = log_uniform(rng, 0.8, 1.25)
+                    return around(spot, spot["size"] * change, float(spot["zoom"]) * change, True)
+            size = log_uniform(rng, *kind.face_sizes)
+            spot = window.faces.draw(rng, size / kind.zooms[1], size / kind.zooms[0])
+            if spot is not None:
+                return around(spot, size, size / float(spot["size"]), False)
+        number = window.photos[rng.integers(WINDOW_PHOTOS)]
+        extent = np.array(self._pyramid(number)[0].shape[1::-1])
+        if is_scene:
+            zoom = log_uniform(rng, *SCENE_WIDTHS) * side / extent.prod() ** 0.5
+        else:
+            # Zooming out further would show mostly the black around the photo.
+            least = min(max(kind.zooms[0], 0.9 * side / extent.max()), kind.zooms[1])
+            zoom = log_uniform(rng, least, kind.zooms[1])
+        slack = np.maximum(extent - 0.92 * side / zoom, 0) / 2
+        return View(number, extent / 2 + rng.uniform(-slack, slack), zoom)
+
+
+def split_square(
+    rng: np.random.Generator, left: int, top: int, side: int
+) -> Iterator[tuple[int, int, int]]:
+    if rng.random() >= CROP_KINDS[side].split_chance:
+        yield left, top, side
+        return
+    half = side // 2
+    for x, y in ((0, 0), (half, 0), (0, half), (half, half)):
+        yield from split_square(rng, left + x, top + y, half)
