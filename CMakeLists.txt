@@ -35,33 +35,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
 endif()
 
 find_package(Threads REQUIRED)
-add_library(edgesight_core STATIC
-  csrc/engine/band.cpp
-  csrc/engine/bundle.cpp
-  csrc/engine/dispatch.cpp
-  csrc/engine/executor.cpp
-  csrc/engine/layer_reader.cpp
-  csrc/engine/low_rank.cpp
-  csrc/engine/maps.cpp
-  csrc/engine/packing.cpp
-  csrc/engine/program.cpp
-  csrc/engine/span_reader.cpp
-  csrc/engine/spans.cpp
-  csrc/engine/thread_pool.cpp
-  csrc/pipeline/crop.cpp
-  csrc/pipeline/decode.cpp
-  csrc/pipeline/detector.cpp
-  csrc/pipeline/embedder.cpp
-  csrc/pipeline/evaluator.cpp
-  csrc/pipeline/image.cpp
-  csrc/pipeline/layout.cpp
-  csrc/pipeline/model.cpp
-  csrc/pipeline/network.cpp
-  csrc/pipeline/nms.cpp
-  csrc/pipeline/pass_rows.cpp
-  csrc/pipeline/plan.cpp
-  csrc/pipeline/scores.cpp
-  csrc/pipeline/warp.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/engine/*.cpp csrc/pipeline/*.cpp)
+add_library(edgesight_core STATIC ${core_sources})
 target_include_directories(edgesight_core PUBLIC csrc)
 target_link_libraries(edgesight_core PUBLIC Threads::Threads)
 include(csrc/kernels/instruction_sets.cmake)

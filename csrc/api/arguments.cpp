@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "pipeline/layout.h"
+#include "pipeline/image/layout.h"
 
 namespace es::api {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/edgesight.h"
-#include "pipeline/detector.h"
+#include "pipeline/detect/detector.h"
 
 namespace es::api {
 

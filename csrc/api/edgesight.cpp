@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "api/arguments.h"
-#include "pipeline/embedder.h"
+#include "pipeline/embed/embedder.h"
 
 using es::api::required;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/arrays.h"
-#include "pipeline/layout.h"
+#include "pipeline/image/layout.h"
 #include "pipeline/network.h"
 
 namespace es::bindings {

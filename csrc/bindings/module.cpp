@@ -3,11 +3,11 @@
 #include <pybind11/stl.h>
 
 #include "bindings/frames.h"
-#include "engine/dispatch.h"
-#include "pipeline/detector.h"
-#include "pipeline/embedder.h"
+#include "engine/runtime/dispatch.h"
+#include "pipeline/detect/detector.h"
+#include "pipeline/embed/embedder.h"
 #include "pipeline/evaluator.h"
-#include "pipeline/warp.h"
+#include "pipeline/image/warp.h"
 
 namespace es::bindings {
 namespace {

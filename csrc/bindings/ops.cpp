@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "bindings/arrays.h"
-#include "engine/dispatch.h"
-#include "engine/low_rank.h"
-#include "pipeline/decode.h"
-#include "pipeline/nms.h"
+#include "engine/ops/low_rank.h"
+#include "engine/runtime/dispatch.h"
+#include "pipeline/detect/decode.h"
+#include "pipeline/detect/nms.h"
 
 namespace es::bindings {
 namespace {

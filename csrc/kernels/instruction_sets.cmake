@@ -1,5 +1,5 @@
 # Compiles the kernels once for each instruction set of the target. Only these objects get flags
-# beyond the baseline; csrc/engine/dispatch.cpp chooses among them at run time.
+# beyond the baseline; csrc/engine/runtime/dispatch.cpp chooses among them at run time.
 function(add_instruction_set name)
   string(TOUPPER ${name} upper)
   add_library(kernels_${name} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/table.cpp)

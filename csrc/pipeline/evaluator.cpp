@@ -1,6 +1,6 @@
 #include "pipeline/evaluator.h"
 
-#include "pipeline/plan.h"
+#include "pipeline/detect/plan.h"
 
 namespace es {
 

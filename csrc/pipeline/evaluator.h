@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "pipeline/image/pass_rows.h"
 #include "pipeline/network.h"
-#include "pipeline/pass_rows.h"
 
 namespace es {
 

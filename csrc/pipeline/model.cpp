@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/dispatch.h"
+#include "engine/runtime/dispatch.h"
 
 namespace es {
 namespace {

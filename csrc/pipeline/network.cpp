@@ -1,6 +1,6 @@
 #include "pipeline/network.h"
 
-#include "engine/stopwatch.h"
+#include "engine/runtime/stopwatch.h"
 
 namespace es {
 namespace {

@@ -1,7 +1,7 @@
 // What the pipeline needs of a back end, and the two ways to provide it.
 #pragma once
 
-#include "engine/executor.h"
+#include "engine/runtime/executor.h"
 #include "pipeline/model.h"
 
 namespace es {

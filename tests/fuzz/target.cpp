@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "engine/dispatch.h"
-#include "pipeline/embedder.h"
-#include "pipeline/layout.h"
+#include "engine/runtime/dispatch.h"
+#include "pipeline/embed/embedder.h"
+#include "pipeline/image/layout.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "check.h"
-#include "engine/dispatch.h"
+#include "engine/runtime/dispatch.h"
 
 std::vector<Test>& all_tests() {
   static std::vector<Test> tests;

@@ -1,11 +1,11 @@
 // Drives the thread pool through spinning, sleeping, waking and stopping, for ThreadSanitizer.
-// It needs engine/thread_pool.cpp alone.
+// It needs engine/runtime/thread_pool.cpp alone.
 #include <chrono>
 #include <cstdio>
 #include <thread>
 #include <vector>
 
-#include "engine/thread_pool.h"
+#include "engine/runtime/thread_pool.h"
 
 namespace {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "check.h"
-#include "engine/packing.h"
+#include "engine/ops/packing.h"
 
 namespace es {
 

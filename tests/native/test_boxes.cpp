@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "check.h"
-#include "pipeline/nms.h"
+#include "pipeline/detect/nms.h"
 
 namespace {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "check.h"
-#include "pipeline/image.h"
+#include "pipeline/image/image.h"
 
 namespace {
 

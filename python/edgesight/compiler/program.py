@@ -1,4 +1,4 @@
-"""Writes a scheduled network, in one precision, as csrc/engine/layer_reader.cpp reads it."""
+"""Writes a scheduled network, in one precision, as csrc/engine/format/layer_reader.cpp reads it."""
 
 from __future__ import annotations
 

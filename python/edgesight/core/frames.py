@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     Pixels: TypeAlias = NDArray[Any]
     ImageLike: TypeAlias = "Pixels | Planes | Image | str | os.PathLike[str] | bytes"
 
-PIXEL_FORMATS = ("bgr", "rgb", "nv12", "nv21", "i420", "yuyv")  # as in pipeline/layout.h
+PIXEL_FORMATS = ("bgr", "rgb", "nv12", "nv21", "i420", "yuyv")  # as in pipeline/image/layout.h
 _RANGES = ("limited", "full")
 _MATRICES = ("bt601", "bt709")
 
