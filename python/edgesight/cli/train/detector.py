@@ -35,7 +35,13 @@ from edgesight.cli.train.options import (
     metavar="NUMBER",
     help="How often a folder is drawn from: one for each, labelled first.  [default: equal]",
 )
-@click.option("--teacher", default="yunet-n", help="The model that gives boxes and landmarks.")
+@click.option(
+    "--teacher",
+    "teachers",
+    multiple=True,
+    default=["retinaface-mnet", "yunet-n"],
+    help="A model to learn from. Repeatable: the first gives labels, and all give hints.",
+)
 @click.option("--init", type=FILE, help="Float weights (.npz) to start from, not random ones.")
 @click.option("--steps", type=COUNT, default=200_000, help="Batches to learn from.")
 @click.option("--batch-size", type=COUNT, default=4, help="512x512 mosaics in a batch.")
@@ -48,7 +54,7 @@ def detector(
     labelled: tuple[tuple[Path, Path], ...],
     unlabelled: tuple[Path, ...],
     shares: tuple[float, ...],
-    teacher: str,
+    teachers: tuple[str, ...],
     init: Path | None,
     steps: int,
     batch_size: int,
@@ -76,4 +82,4 @@ def detector(
         for (folder, labels), share in zip(folders, shares or [1.0] * len(folders), strict=True)
     ]
     recipe = Recipe(steps, batch_size, learning_rate, seed)
-    click.echo(train_detector(sources, recipe, output, teacher, init, device, threads))
+    click.echo(train_detector(sources, recipe, output, teachers, init, device, threads))

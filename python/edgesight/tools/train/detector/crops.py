@@ -4,19 +4,31 @@ import cv2
 import numpy as np
 
 from edgesight.tools.train.detector.faces import Faces, Floats
-from edgesight.tools.train.pixels import LUMA, Pixels
+from edgesight.tools.train.pixels import Pixels
 
 SMALLEST_FACE = 6
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
+# For a scene, then for a zoomed crop: the chances of a slight turn, and of any up to the widest.
+SCENE_TURNS, ZOOMED_TURNS = (0.15, 0.06), (0.25, 0.3)
+SLIGHT_TURN, WIDEST_TURN = 14, 105
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def random_transform(rng: np.random.Generator, focus: Floats, zoom: float, side: int) -> Floats:
+def random_turn(rng: np.random.Generator, is_scene: bool) -> float:
+    (slight, wide), draw = SCENE_TURNS if is_scene else ZOOMED_TURNS, rng.random()
+    if draw < wide:
+        return rng.uniform(-WIDEST_TURN, WIDEST_TURN)
+    return rng.normal(0, SLIGHT_TURN) if draw < wide + slight else 0.0
+
+
+def random_transform(
+    rng: np.random.Generator, focus: Floats, zoom: float, degrees: float, side: int
+) -> Floats:
     """A 2x3 matrix from photo to crop that turns, stretches and mirrors about `focus`."""
-    angle = np.radians(rng.normal(0, 14)) if rng.random() < 0.18 else 0.0
+    angle = np.radians(degrees)
     stretch = log_uniform(rng, 0.94, 1.06)
     mirror = 1 if rng.random() < 0.5 else -1
     rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
@@ -38,23 +50,12 @@ def warp(
     return np.asarray(crop, np.uint8)
 
 
-def recolour(rng: np.random.Generator, rgb: Pixels) -> Pixels:
-    """Vary saturation, white balance, exposure and black level, and convert to BGR."""
-    if rng.random() < 0.6:
-        return np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8)
-    saturation = 0.0 if rng.random() < 0.1 else rng.uniform(0.6, 1.3)
-    mix = saturation * np.eye(3) + (1 - saturation) * LUMA
-    gains = log_uniform(rng, 0.5, 1.35) * rng.uniform(0.92, 1.08, (3, 1))
-    matrix = np.column_stack([gains * mix, np.full(3, rng.uniform(-16, 24))])
-    return np.asarray(cv2.transform(rgb, matrix[::-1].copy()), np.uint8)
-
-
 def move_faces(faces: Faces, transform: Floats, left: int, top: int, side: int) -> Faces:
     """The faces that show in a crop, clipped to it, in the mosaic's coordinates."""
     linear, shift = transform[:, :2], transform[:, 2] + (left, top)
     centres = faces.centres @ linear.T + shift
-    # A turned face keeps its extent: the box around a turned box would be too loose.
-    halves = faces.extents * (np.hypot(*linear) / 2)
+    # The box around a turned ellipse. That around a turned box would be too loose.
+    halves = np.sqrt(np.square(faces.extents) @ np.square(linear).T) / 2
     lows = np.maximum(centres - halves, (left, top))
     highs = np.minimum(centres + halves, (left + side, top + side))
     visible = np.maximum(highs - lows, 0)

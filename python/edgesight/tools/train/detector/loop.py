@@ -40,7 +40,7 @@ class Recipe:
         return max(trapezoid(1, step / self.steps / HINT_SHARE, DECAY_SHARE), 0)
 
 
-def make_optimisers(network: Nano, hints: Hints, rate: float) -> list[torch.optim.Optimizer]:
+def make_optimisers(network: Nano, hints: nn.Module, rate: float) -> list[torch.optim.Optimizer]:
     """Muon for the hidden layers that mix channels; AdamW for all else."""
     mixing, filters, heads, undecayed = [], [], [], list(hints.parameters())
     for name, weight in network.named_parameters():
@@ -65,13 +65,14 @@ def make_optimisers(network: Nano, hints: Hints, rate: float) -> list[torch.opti
 
 def fit(
     network: Nano,
-    hints: Hints,
+    teachers: list[Hints],
     mosaics: Mosaics,
     recipe: Recipe,
     checkpoint: Path,
     device: torch.device,
 ) -> None:
     """Train `network` in place, from `checkpoint` if that exists."""
+    hints = nn.ModuleList(teachers)
     both = nn.ModuleDict({"nano": network, "hints": hints})
     both.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -86,7 +87,8 @@ def fit(
         for mistaken in zip(batch, review.false_faces, review.missed_faces, strict=True):
             mosaics.note_mistakes(*mistaken)
         if weight := recipe.hint_weight_at(step):
-            losses["hints"] = weight * hints(images, features, levels, [recipe.seed, 2, step])
+            in_turn = teachers[step % len(teachers)]
+            losses["hints"] = weight * in_turn(images, features, levels, [recipe.seed, 2, step])
         return losses
 
     settings = {name: value for name, value in asdict(recipe).items() if name != "steps"}

@@ -9,9 +9,11 @@ from edgesight.tools.train.detector.network import BOX, LANDMARKS, SCORE
 from edgesight.tools.train.detector.review import Review, review
 from edgesight.tools.train.detector.targets import Targets
 
-SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 2.0, 1.0, 0.8
+SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 2.0, 1.0, 5.0
 # Small and unclear faces count for less: they are many, and often look just like background.
 FULL_WEIGHT_SIZE, UNCLEAR_WEIGHT = 14, 0.6
+# Landmarks count from the first size as shown, and in full from the second.
+LANDMARK_SIZES = (12, 28)
 
 
 def overlap_and_penalty(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,9 +58,8 @@ def detection_losses(levels: list[Tensor], targets: Targets) -> tuple[dict[str, 
     focal = focal.sum() - (focal[targets.positives] * (1 - weights)).sum()
 
     errors = (positives[:, LANDMARKS] - true_landmarks.nan_to_num()).abs()
-    errors = (errors * true_landmarks.isfinite()).mean(1) / cells.new_tensor(
-        faces.sizes / strides[:, 0]
-    )
+    per_size = np.interp(faces.sizes, LANDMARK_SIZES, (0, 1)) * strides[:, 0] / faces.sizes
+    errors = (errors * true_landmarks.isfinite()).mean(1) * cells.new_tensor(per_size)
     losses = {
         "score": focal * SCORE_WEIGHT / count,
         "box": ((1 - overlap + penalty) * weights).sum() * BOX_WEIGHT / count,

@@ -11,10 +11,11 @@ from edgesight.tools.train.detector.crops import (
     log_uniform,
     move_faces,
     random_transform,
-    recolour,
+    random_turn,
     warp,
 )
 from edgesight.tools.train.detector.faces import Faces, Floats
+from edgesight.tools.train.detector.lighting import relight
 from edgesight.tools.train.detector.mistakes import MISTAKE, Mistakes
 from edgesight.tools.train.detector.photos import Photo, read_photo
 from edgesight.tools.train.detector.spots import SPOT, Records, Spots
@@ -34,6 +35,7 @@ class View(NamedTuple):
     focus: Floats
     zoom: float
     replayed: bool = False
+    is_scene: bool = False
 
 
 class Crop(NamedTuple):
@@ -62,15 +64,19 @@ class Window(NamedTuple):
 # level learns that any large, unbroken picture holds a face.
 MOSAIC_SIDE = 512
 CROP_KINDS = {
-    512: CropKind(0.88, 0.0, 0.35, (80, 400), (0.5, 2.0)),
-    256: CropKind(0.13, 0.77, 0.15, (36, 200), (0.35, 1.6)),
-    128: CropKind(0.0, 0.0, 0.05, (12, 80), (0.25, 1.4)),
+    512: CropKind(0.91, 0.0, 0.3, (80, 400), (0.5, 2.5)),
+    256: CropKind(0.19, 0.74, 0.12, (36, 200), (0.35, 1.8)),
+    128: CropKind(0.0, 0.06, 0.02, (20, 80), (0.25, 2.6)),
 }
 # A scene's photo is this many times as wide as its crop. A small face is known by the body under
 # it and by the faces around it, which a tight crop would not show.
 SCENE_WIDTHS = (0.9, 1.65)
 # Of the crops that are not background, the shares that show a false or a missed face again.
 FALSE_FACE_SHARE, MISSED_FACE_SHARE = 0.3, 0.15
+# Of those, this share is shown at any size, as a second look or another pass would see it.
+RESIZED_SHARE, LARGEST_ZOOM = 0.4, 4
+# Of the larger crops of a face, this share lies inside a huge one, whose parts are no faces.
+CLOSE_UP_SHARE, CLOSE_UP_SIDES, CLOSE_UP_ZOOM = 0.12, (1.3, 3.5), 9
 # Making a mosaic costs half as much as learning from it, so each block comes twice, once mirrored.
 BLOCK = 128
 # Decoding costs far more than cropping, so crops come from a window that moves a photo a mosaic.
@@ -118,9 +124,10 @@ class Mosaics:
         labels, crops = [], []
         for left, top, side in split_square(rng, 0, 0, MOSAIC_SIDE):
             view = self._choose_view(rng, self._window(block), side)
-            transform = random_transform(rng, view.focus, view.zoom, side)
+            degrees = random_turn(rng, view.is_scene)
+            transform = random_transform(rng, view.focus, view.zoom, degrees, side)
             crop = warp(rng, self._pyramid(view.photo), transform, view.zoom, side)
-            pixels[top : top + side, left : left + side] = recolour(rng, crop)
+            pixels[top : top + side, left : left + side] = relight(rng, crop, view.is_scene)
             labels.append(move_faces(self._photos[view.photo].faces, transform, left, top, side))
             # A replay's mistakes would multiply, until only what cannot be learnt was shown.
             if not view.replayed:
@@ -168,9 +175,19 @@ class Mosaics:
         if not is_scene and rng.random() >= kind.background_chance:
             if (draw := rng.random()) < FALSE_FACE_SHARE + MISSED_FACE_SHARE:
                 mistakes = window.false_faces if draw < FALSE_FACE_SHARE else window.missed_faces
+                if rng.random() < RESIZED_SHARE:
+                    size = log_uniform(rng, *kind.face_sizes)
+                    if (spot := mistakes.draw(rng, size / 3, size * 6)) is not None:
+                        zoom = min(float(spot["zoom"] * size / spot["size"]), LARGEST_ZOOM)
+                        return around(spot, size, zoom, True)
                 if (spot := mistakes.draw(rng, *kind.face_sizes)) is not None:
                     change = log_uniform(rng, 0.8, 1.25)
                     return around(spot, spot["size"] * change, float(spot["zoom"]) * change, True)
+            if side > min(CROP_KINDS) and rng.random() < CLOSE_UP_SHARE:
+                size = side * log_uniform(rng, *CLOSE_UP_SIDES)
+                if (spot := window.faces.draw(rng, size / CLOSE_UP_ZOOM, size)) is not None:
+                    focus = spot["centre"] + spot["size"] * rng.uniform(-0.5, 0.5, 2)
+                    return View(int(spot["photo"]), focus, size / float(spot["size"]))
             size = log_uniform(rng, *kind.face_sizes)
             spot = window.faces.draw(rng, size / kind.zooms[1], size / kind.zooms[0])
             if spot is not None:
@@ -184,7 +201,7 @@ class Mosaics:
             least = min(max(kind.zooms[0], 0.9 * side / extent.max()), kind.zooms[1])
             zoom = log_uniform(rng, least, kind.zooms[1])
         slack = np.maximum(extent - 0.92 * side / zoom, 0) / 2
-        return View(number, extent / 2 + rng.uniform(-slack, slack), zoom)
+        return View(number, extent / 2 + rng.uniform(-slack, slack), zoom, is_scene=is_scene)
 
 
 def split_square(

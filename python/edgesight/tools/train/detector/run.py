@@ -20,7 +20,7 @@ def train_detector(
     sources: Sequence[Source],
     recipe: Recipe,
     output: Path,
-    teacher: str,
+    teachers: Sequence[str],
     initial_weights: Path | None,
     device_name: str,
     threads: int,
@@ -31,9 +31,16 @@ def train_detector(
     network = Nano()
     if initial_weights:
         load_weights(network, initial_weights)
-    photos, weights = gather(sources, teacher, output / "teacher")
+    photos, weights = gather(sources, teachers[0], output / "teacher")
     mosaics = Mosaics(photos, weights, recipe.seed)
-    fit(network, Hints(teacher), mosaics, recipe, output / "checkpoint.pt", device)
+    fit(
+        network,
+        [Hints(teacher) for teacher in teachers],
+        mosaics,
+        recipe,
+        output / "checkpoint.pt",
+        device,
+    )
 
     save_weights(network, output / "weights.npz")
     manifest = output / "detector.toml"

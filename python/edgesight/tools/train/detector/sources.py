@@ -61,20 +61,22 @@ def gather(sources: Sequence[Source], teacher: str, cache: Path) -> tuple[list[P
 
 
 def merge_labels(given: Faces | None, taught: Faces, scale: float) -> Faces:
-    """Given boxes stand. The teacher adds landmarks, and marks faces they may lack as ignored."""
+    """Given labels stand. The teacher adds landmarks, and has faces that they lack ignored."""
     if given is None:
         return taught
-    given = replace(given, xyxy=given.xyxy * scale)
+    given = replace(given, xyxy=given.xyxy * scale, landmarks=given.landmarks * scale)
     # A photo labelled as empty is background, whatever the teacher sees in it.
     if not len(given) or not len(taught):
         return given
     overlaps = box_overlaps(given.xyxy, taught.xyxy)
     matched = overlaps.max(axis=1) >= SAME_FACE_IOU
     landmarks = np.where(matched[:, None, None], taught.landmarks[overlaps.argmax(axis=1)], np.nan)
+    marked = np.isfinite(given.landmarks).all(axis=(1, 2))
+    landmarks[marked] = given.landmarks[marked]
     missed = taught[(overlaps.max(axis=0) < OTHER_FACE_IOU) & ~taught.ignored]
     return Faces.concatenate(
         [
-            replace(given, landmarks=landmarks, clear=matched),
+            replace(given, landmarks=landmarks, clear=matched | marked),
             replace(missed, ignored=np.ones(len(missed), bool)),
         ]
     )

@@ -41,7 +41,7 @@ def teach(teacher: str, paths: Sequence[Path], cache: Path) -> dict[Path, tuple[
 
 def detect_all(teacher: str, paths: Sequence[Path]) -> tuple[list[Floats], list[float]]:
     """Each photo's detections and scale. The scale of an unreadable photo is 0."""
-    detector = Detector(teacher, precision="fp32", score_threshold=DOUBTFUL)
+    detector = Detector(teacher, score_threshold=DOUBTFUL)
     rows: list[Floats] = []
     scales = []
     for path in tqdm(paths, f"labelling with {detector.name}", unit="photo", mininterval=2):
