@@ -16,15 +16,15 @@ import edgesight as es
 import numpy as np
 from edgesight.compiler import onnx_graph
 from edgesight.compiler.build import Network
-from edgesight.compiler.ear_source import EarSource
-from edgesight.compiler.source import Source, open_source
+from edgesight.compiler.source import SourceModel
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.graphs import open_source
 
 
 class BaseJob(ABC):
     """One model's graph at a fixed size, and the work before and after it."""
 
-    def __init__(self, source: Source | EarSource, size: tuple[int, int]) -> None:
+    def __init__(self, source: SourceModel, size: tuple[int, int]) -> None:
         self.manifest, self.size = source.manifest, size
         self.outputs = [output.name for output in source.body.graph.output]
         self.graph = onnx_graph.cut(source.body, self.outputs, size)
@@ -55,7 +55,7 @@ class BaseJob(ABC):
 
 class EarJob(BaseJob):
     def __init__(self, name: str) -> None:
-        source = EarSource(find_manifest(name))
+        source = open_source(find_manifest(name))
         super().__init__(source, source.fixed_size)
 
     def fitted(self, frame: Any) -> Any:

@@ -13,10 +13,11 @@ from typing import Any
 import click
 import edgesight as es
 import numpy as np
-from edgesight.backends import kind_of
+from edgesight._core import Task
 from edgesight.cli.common import parse_size
 from edgesight.core.geometry import box_overlaps
 from edgesight.core.tables import format_table
+from edgesight.zoo.inspection import task_of
 from edgesight.zoo.locations import zoo_folder
 from peer_pipeline import BaseJob, Job
 from runtimes import PEERS, NotApplicableError, Peer, Start
@@ -107,7 +108,7 @@ def main(
     zoo = sorted(path.stem for path in zoo_folder().glob("*.toml"))
     summary = [
         compare(Job(model, size), load_photos(photos, size), wanted, seconds)
-        for model in models or [name for name in zoo if kind_of(name) == "face"]
+        for model in models or [name for name in zoo if task_of(name) == Task.BOXES]
         for size in sizes
     ]
     header = [

@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from edgesight.backends.onnxruntime import import_onnxruntime
 from edgesight.compiler import onnx_graph
-from edgesight.compiler.source import read_onnx
+from edgesight.zoo.graphs import read_onnx
 from peer_pipeline import BaseJob, Job
 
 # A benchmark must not phone home.

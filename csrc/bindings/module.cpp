@@ -132,6 +132,21 @@ py::list describe_layers(const Model& model) {
   return described;
 }
 
+void bind_enums(py::module_& module) {
+  py::enum_<Task>(module, "Task")
+      .value("BOXES", Task::Boxes)
+      .value("EMBEDDING", Task::Embedding)
+      .value("OUTPUTS", Task::Outputs);
+  py::enum_<Precision>(module, "Precision")
+      .value("AUTO", Precision::Auto)
+      .value("FP32", Precision::Fp32)
+      .value("INT8", Precision::Int8);
+  py::enum_<SizeMode>(module, "SizeMode")
+      .value("AUTO", SizeMode::Auto)
+      .value("PUBLISHED", SizeMode::Published)
+      .value("GIVEN", SizeMode::Given);
+}
+
 void bind_model(py::module_& module) {
   const auto thresholds = [](Thresholds DetectorSpec::* which) {
     return [which](const Model& model) {
@@ -140,19 +155,20 @@ void bind_model(py::module_& module) {
     };
   };
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
-      .def(py::init([](std::string_view bundle, int precision) {
-        return without_gil([&] { return std::make_shared<Model>(bundle, Precision(precision)); });
+      .def(py::init([](std::string_view bundle, Precision precision) {
+        return without_gil([&] { return std::make_shared<Model>(bundle, precision); });
       }))
+      .def_static("described_by",
+                  [](const Sections& sections) { return std::make_shared<Model>(sections); })
       .def_readonly("name", &Model::name)
       .def_readonly("classes", &Model::classes)
-      .def_property_readonly("precision", [](const Model& model) { return int(model.precision); })
+      .def_readonly("precision", &Model::precision)
       .def_property_readonly("isa", [](const Model& model) { return model.kernels.name; })
       .def_property_readonly("operating_thresholds", thresholds(&DetectorSpec::operating))
       .def_property_readonly("evaluation_thresholds", thresholds(&DetectorSpec::evaluation))
       .def_property_readonly(
           "smallest_face", [](const Model& model) { return model.detector.value().smallest_face; })
-      .def_property_readonly("kind",
-                             [](const Model& model) { return model.embedding ? "ear" : "face"; })
+      .def_property_readonly("task", &Model::task)
       .def_property_readonly("embedding",
                              [](const Model& model) {
                                const EmbeddingSpec& spec = model.embedding.value();
@@ -173,13 +189,11 @@ std::unique_ptr<Pipeline> create(std::shared_ptr<Model> model, int threads, py::
 
 void bind_pipelines(py::module_& module) {
   py::class_<DetectorOptions>(module, "DetectorOptions")
-      .def(py::init([](const Model& model, int mode, int width, int height, float min_face,
+      .def(py::init([](const Model& model, SizeMode mode, int width, int height, float min_face,
                        double max_pixels, std::vector<double> scales, bool flip, float score,
                        float nms, int threads) {
         const DetectorOptions options{
-            {SizeMode(mode), width, height, min_face, max_pixels, scales, flip},
-            {score, nms},
-            threads};
+            {mode, width, height, min_face, max_pixels, scales, flip}, {score, nms}, threads};
         options.check(model);
         return options;
       }));
@@ -227,6 +241,7 @@ PYBIND11_MODULE(_core, module) {
     for (const es::Kernels* kernels : es::runnable_kernels()) names.push_back(kernels->name);
     return names;
   });
+  bind_enums(module);
   bind_model(module);
   bind_pipelines(module);
   bind_ops(module);

@@ -77,7 +77,7 @@ EmbeddingSpec read_embedding(Reader reader, const InputSpec& input) {
          "input size");
   EmbeddingSpec spec{reader.integer(2, 4096, "embedding length"), std::string(reader.take(32)), {}};
   std::pair<double, double> last{1, -1};
-  for (int points = reader.integer(1, 64, "curve length"); points--;) {
+  for (int points = reader.integer(0, 64, "curve length"); points--;) {
     const double rate = reader.scalar<double>(), score = reader.scalar<double>();
     expect(rate > 0 && rate < last.first && score >= last.second && score <= 1, "curve");
     spec.false_match_curve.push_back(last = {rate, score});
@@ -85,22 +85,37 @@ EmbeddingSpec read_embedding(Reader reader, const InputSpec& input) {
   return spec;
 }
 
+struct LooseSections {
+  const Sections& sections;
+
+  bool has(const char* tag) const { return sections.count(tag); }
+  Reader section(const char* tag) const { return Reader(sections.at(tag)); }
+};
+
+template <class Container>
+void read_description(const Container& from, Model& model) {
+  Reader names = from.section("NAME");
+  model.name = names.blob();
+  for (int count = names.integer(0, 256, "class count"); count--;)
+    model.classes.emplace_back(names.blob());
+  model.input = read_input(from.section("INPT"));
+  if (from.has("DETC")) {
+    expect(!model.classes.empty(), "class count");
+    model.detector = read_detector(from.section("DETC"), int(model.classes.size()));
+  } else if (from.has("EMBD")) {
+    model.embedding = read_embedding(from.section("EMBD"), model.input);
+  }
+}
+
 }  // namespace
+
+Model::Model(const Sections& sections) : kernels(selected_kernels()) {
+  read_description(LooseSections{sections}, *this);
+}
 
 Model::Model(std::string_view bytes, Precision wanted) : kernels(selected_kernels()) {
   const Bundle bundle(bytes);
-  Reader names = bundle.section("NAME");
-  name = names.blob();
-  for (int count = names.integer(0, 256, "class count"); count--;)
-    classes.emplace_back(names.blob());
-  input = read_input(bundle.section("INPT"));
-  if (bundle.has("DETC")) {
-    expect(!classes.empty(), "class count");
-    detector = read_detector(bundle.section("DETC"), int(classes.size()));
-  } else if (bundle.has("EMBD")) {
-    embedding = read_embedding(bundle.section("EMBD"), input);
-  }
-
+  read_description(bundle, *this);
   if (wanted == Precision::Auto) {
     if (!bundle.has("FP32") && !bundle.has("INT8")) return;
     const bool better =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 namespace es {
 
 enum class Precision : int32_t { Auto, Fp32, Int8 };
+
+enum class Task { Boxes, Embedding, Outputs };
 
 struct InputSpec {
   Normalization normalization;     // blue, green, red
@@ -58,13 +61,20 @@ struct DetectorSpec {
 struct EmbeddingSpec {
   int length;
   std::string weights_id;  // the 32 bytes of the ONNX file's SHA-256
-  // Rates, falling, each with the score that strangers exceed at that rate.
+  // Rates, falling, each with the score that strangers exceed at that rate. It may be empty.
   std::vector<std::pair<double, double>> false_match_curve;
 };
 
+// A description's sections, by their tags.
+using Sections = std::map<std::string, std::string, std::less<>>;
+
 struct Model {
-  // A bundle made for another back end has no program.
+  // The bundle inside an exported .tflite file has no program.
   Model(std::string_view bundle, Precision);
+  // For a network that another back end runs.
+  explicit Model(const Sections&);
+
+  Task task() const { return detector ? Task::Boxes : embedding ? Task::Embedding : Task::Outputs; }
 
   const Kernels& kernels;
   std::string name;

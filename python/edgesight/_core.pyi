@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,21 @@ _Infer = Callable[[_Floats], Sequence[_Floats]]
 _Rect = tuple[int, int, int, int]
 
 VERSION: str
+
+class Task(Enum):
+    BOXES = ...
+    EMBEDDING = ...
+    OUTPUTS = ...
+
+class Precision(Enum):
+    AUTO = ...
+    FP32 = ...
+    INT8 = ...
+
+class SizeMode(Enum):
+    AUTO = ...
+    PUBLISHED = ...
+    GIVEN = ...
 
 def check_image_size(width: int, height: int, /) -> None: ...
 def split_channels(
@@ -52,14 +68,16 @@ class LowRankLinear:
 class Model:
     name: str
     classes: list[str]
-    precision: int
+    precision: Precision
     isa: str
-    kind: str
+    task: Task
     embedding: tuple[int, bytes, list[tuple[float, float]]]
     smallest_face: float
     operating_thresholds: tuple[float, float]
     evaluation_thresholds: tuple[float, float]
-    def __init__(self, bundle: bytes, precision: int, /) -> None: ...
+    def __init__(self, bundle: bytes, precision: Precision, /) -> None: ...
+    @staticmethod
+    def described_by(sections: dict[bytes, bytes], /) -> Model: ...
     def layers(self) -> list[tuple[int, int, int, int, int, int, int]]: ...
     def plan(
         self, options: DetectorOptions, width: int, height: int, /
@@ -70,7 +88,7 @@ class DetectorOptions:
     def __init__(
         self,
         model: Model,
-        mode: int,
+        mode: SizeMode,
         width: int,
         height: int,
         min_face: float,

@@ -1,11 +1,14 @@
 """A missing device or package is an error, never a quiet run on something else."""
 
+import os
 import sys
+from unittest.mock import Mock
 
 import edgesight as es
 import onnxruntime
 import pytest
 import toy_models as toys
+from edgesight.media.images import SAMPLE_PHOTO
 from support import run_python
 
 
@@ -66,3 +69,40 @@ def test_an_instruction_set_that_cannot_run_is_an_error(toy, monkeypatch):
     monkeypatch.setenv("EDGESIGHT_ISA", "sve9")
     with pytest.raises(es.DeviceError, match=r"sve9.*portable"):
         es.Detector(toy)
+
+
+def test_a_failed_run_never_moves_to_another_provider(toy, monkeypatch, photo):
+    """Releases before 1.23 ignore the argument that says so."""
+    real, sessions = onnxruntime.InferenceSession, []
+
+    def older(model, options, providers, **ignored):
+        sessions.append(real(model, options, providers))
+        return sessions[-1]
+
+    def fail(*arguments):
+        raise onnxruntime.capi._pybind_state.EPFail("the device is gone")
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", older)
+    detector = es.Detector(toy, backend="onnxruntime")
+    sessions[0]._sess = Mock(wraps=sessions[0]._sess, run=fail)
+    with pytest.raises(es.ModelError, match="the device is gone"):
+        detector.detect(photo)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+@pytest.mark.parametrize("use", ["print(found() == before != [])", "print(True)"])
+def test_onnxruntimes_threads_survive_fork(use):
+    code = f"""
+import gc, os, signal, sys, edgesight as es
+detector = es.Detector(backend="onnxruntime", threads=3)
+found = lambda: detector.detect(sys.argv[1]).xyxy.tolist()
+before = found()
+if os.fork() == 0:
+    signal.alarm(60)
+    {use}
+    del detector
+    gc.collect()
+else:
+    print(os.wait()[1])
+"""
+    assert run_python(code, SAMPLE_PHOTO).split() == ["True", "0"]

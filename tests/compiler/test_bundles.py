@@ -6,17 +6,18 @@ import pytest
 import toy_models as toys
 from edgesight.compiler.build import compile_bundle
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.graphs import open_source
 from support import PHOTO_FACE, ROOT, as_rows, assert_identical, assert_one_face, run_python
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    return compile_bundle(find_manifest(str(toys.save(tmp_path, toys.ssd()))))
+    return compile_bundle(open_source(find_manifest(toys.save(tmp_path, toys.ssd()))))
 
 
 def test_paths_and_bytes_match_the_zoo_model(load, photo, tmp_path):
     path = tmp_path / "packed.esb"
-    path.write_bytes(compile_bundle(find_manifest("yunet-n")))
+    path.write_bytes(compile_bundle(open_source(find_manifest("yunet-n"))))
     for precision in ("fp32", "int8"):
         for source in (path, path.read_bytes()):
             faces = es.Detector(source, precision=precision).detect(photo)

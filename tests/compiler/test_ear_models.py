@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 import toy_ears as ears
 import toy_models as toys
-from edgesight.backends import kind_of
 from edgesight.compiler.build import compile_bundle
 from edgesight.zoo import catalog, weights
+from edgesight.zoo.graphs import open_source
+from edgesight.zoo.inspection import task_of
 from support import ROOT, run_python
 
 BACKENDS = ("native", "onnxruntime")  # those that run ONNX files
@@ -72,8 +73,8 @@ print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib
 
 def test_each_class_refuses_the_others_models(tmp_path):
     ear, face = ears.save(tmp_path, ears.hybrid()), toys.save(tmp_path, toys.ssd())
-    face_bundle = compile_bundle(catalog.find_manifest(str(face)))
-    assert [kind_of(x) for x in (str(ear), str(PINNED), face_bundle)] == ["ear", "ear", "face"]
+    face_bundle = compile_bundle(open_source(catalog.find_manifest(face)))
+    assert [task_of(x).name for x in (ear, PINNED, face_bundle)] == [*["EMBEDDING"] * 2, "BOXES"]
     for model, backend in [(ear, "native"), (ear, "onnxruntime"), (PINNED, "native")]:
         with pytest.raises(es.ModelError, match=r"is an ear model.*EarRecognizer"):
             es.Detector(model, backend=backend)
@@ -90,7 +91,6 @@ def test_each_class_refuses_the_others_models(tmp_path):
         ('"embedding"', '"t0"', r"shape \(1, 18, 8, 12\)"),
         ("[0.01, 0.4]", "[0.5, 0.4]", "false_match_curve"),
         ("[0.01, 0.4]", "[0.01, 0.1]", "false_match_curve"),
-        ("false_match_curve", "# false_match_curve", "false_match_curve is missing"),
         ("std = 127.5", "size = [64, 64]", r"the input is \[48, 32\]"),
     ],
 )
@@ -148,3 +148,10 @@ def test_a_users_model_is_added_by_name(run, tmp_path, monkeypatch):
     run("models", "add", ears.save(tmp_path, ears.hybrid()))
     assert re.search(r"toy-ear +ear +here", run("models").stdout)
     assert es.EarRecognizer("toy-ear").embedding_length == 24
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_model_loads_without_a_false_match_curve(backend, tmp_path):
+    path = ears.save(tmp_path, ears.hybrid())
+    path.write_text(path.read_text().replace("false_match_curve", "# false_match_curve"))
+    assert es.EarRecognizer(path, backend=backend).false_match_curve == ()

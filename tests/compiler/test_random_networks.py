@@ -8,10 +8,11 @@ import toy_models as toys
 from edgesight import _core
 from edgesight.compiler.build import Network, float_program, integer_program
 from edgesight.compiler.bundle import write_bundle
-from edgesight.compiler.source import open_source
+from edgesight.compiler.description import Description
 from edgesight.core.frames import to_frame
 from edgesight.core.manifest import read_manifest
 from edgesight.tools.calibrate import measure_ranges
+from edgesight.zoo.graphs import open_source
 
 WIDTHS = [1, 3, 8, 12, 16, 24, 35]
 
@@ -92,7 +93,7 @@ def test_random_networks(seed, photo, tmp_path, monkeypatch):
         b"FP32": float_program(network.outputs, [0]),
         b"INT8": b"\1\0\0\0" + integer_program(network.outputs, [0], network.normalization),
     }
-    bundle = write_bundle(network.source, None, programs)
+    bundle = write_bundle(Description(network.source.manifest, None, None), programs)
     expected = [
         reference.run_onnx(model.SerializeToString(), toys.normalized(x))["head"][0].transpose(
             1, 2, 0
@@ -104,14 +105,16 @@ def test_random_networks(seed, photo, tmp_path, monkeypatch):
         evaluator = _core.Evaluator(_core.Model(bundle, precision), threads, None)
         return [evaluator.run(to_frame(x), *x.shape[1::-1])[0] for x in images]
 
-    integers = outputs(2, 1)
+    integers = outputs(_core.Precision.INT8, 1)
     error = np.sqrt(np.mean((integers[1] - expected[1]) ** 2))
     assert error < 0.08 * np.sqrt(np.mean(expected[1] ** 2))
     for isa in es.instruction_sets():
         monkeypatch.setenv("EDGESIGHT_ISA", isa)
-        for found, wanted in zip(outputs(1, 1 + seed % 3), expected, strict=True):
+        for found, wanted in zip(
+            outputs(_core.Precision.FP32, 1 + seed % 3), expected, strict=True
+        ):
             np.testing.assert_allclose(found, wanted, atol=1e-4)
-        for found, wanted in zip(outputs(2, 3), integers, strict=True):
+        for found, wanted in zip(outputs(_core.Precision.INT8, 3), integers, strict=True):
             np.testing.assert_array_equal(found, wanted)
 
 

@@ -12,6 +12,7 @@ import toy_models as toys
 from edgesight.compiler.build import open_network
 from edgesight.tools.calibrate import measure_ranges
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.graphs import open_source
 
 DISTANCES = """
 [outputs]
@@ -77,7 +78,7 @@ if __name__ == "__main__":
     images = ears.crops(4) + list(np.random.default_rng(0).integers(0, 256, (2, 32, 48, 3), "u1"))
     for make in (priors, distances, ear_mixer, ear_attention):
         with tempfile.TemporaryDirectory() as folder:
-            network = open_network(find_manifest(str(make(Path(folder)))))
+            network = open_network(open_source(find_manifest(make(Path(folder)))))
             ranges = measure_ranges(network, images)
             for form in ("fp32", "int8"):
                 bundle = network.bundle(ranges, [form])

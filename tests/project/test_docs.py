@@ -141,7 +141,7 @@ def test_the_manifests_are_valid(tmp_path):
         return read_manifest(tmp_path / "mine.toml")
 
     assert read("models", "litert").tflite.weights.file == "mine.tflite"
-    assert read("ear-models").kind == "ear"
+    assert read("ear-models").embedding.false_match_curve
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -102,7 +102,10 @@ print(sorted(idle)[2])
 @on_linux
 def test_the_thread_pool_is_clean_under_tsan(tmp_path):
     need(shutil.which("g++") and shutil.which("setarch"), "needs g++ and setarch")
-    sources = ROOT / "tests/native/race_thread_pool.cpp", ROOT / "csrc/engine/runtime/thread_pool.cpp"
+    sources = (
+        ROOT / "tests/native/race_thread_pool.cpp",
+        ROOT / "csrc/engine/runtime/thread_pool.cpp",
+    )
     flags = "-std=c++17", "-O1", "-fsanitize=thread", "-pthread", f"-I{ROOT / 'csrc'}"
     call("g++", *flags, *sources, "-o", tmp_path / "race")
     # Older ThreadSanitizers cannot start where addresses are as random as new kernels make them.

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-import os
 from collections import deque
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
-from weakref import WeakSet
+
+import numpy as np
 
 from edgesight.backends import DELEGATE_PREFIX
+from edgesight.backends.per_process import PerProcess
 from edgesight.core.errors import DeviceError, ModelError, import_optional
 from edgesight.core.workers import Lender
 
 _RECENT_PASSES = 32
 _MOST_SIZES = 6
-_networks: WeakSet[Network] = WeakSet()
 
 
 def runtime_package() -> str:
@@ -39,28 +39,29 @@ def import_litert() -> Any:
     return runtime
 
 
-class Network:
+class TfliteNetwork:
     """Planes in, the file's outputs out. `name` is for messages."""
 
     def __init__(self, name: str, content: bytes, device: str, threads: int) -> None:
         self._runtime = import_litert()
         self._name, self._content, self._device, self._threads = name, content, device, threads
-        self._interpreters = Lender(_Sizes)
-        _networks.add(self)
+        self._interpreters = PerProcess(lambda: Lender(_Sizes))
         try:
             interpreter = self._runtime.Interpreter(model_content=content)
         except ValueError as error:
             raise ModelError(f"{name}: LiteRT cannot read it: {error}") from error
-        self.outputs = [x["name"] for x in interpreter.get_output_details()]
+        outputs = interpreter.get_output_details()
+        self.outputs = [x["name"] for x in outputs]
         inputs = interpreter.get_input_details()
         sides = inputs[0]["shape_signature"].tolist() if len(inputs) == 1 else []
-        if sides[3:] != [3] or inputs[0]["dtype"].__name__ != "float32":
-            raise ModelError(f"{name} must take one float32 image of shape (1, height, width, 3)")
+        if sides[3:] != [3]:
+            raise ModelError(f"{name} must take one image of shape (1, height, width, 3)")
+        self._input, *self._outputs = (_Numbers(name, x) for x in inputs + outputs)
         self.fixed_size = (sides[2], sides[1]) if min(sides[1:3]) > 0 else None
 
     def __call__(self, planes: Any) -> list[Any]:
         try:
-            return self._interpreters.call(self._run, planes)
+            return self._interpreters.get().call(self._run, planes)
         except DeviceError:
             raise
         except (RuntimeError, ValueError) as error:
@@ -74,10 +75,13 @@ class Network:
 
     def _run(self, sizes: _Sizes, planes: Any) -> list[Any]:
         interpreter, image, outputs = sizes.get(planes.shape[2:], self._prepare)
-        for channel, plane in enumerate(planes[0]):  # several times as fast as one transpose
+        for channel, plane in enumerate(self._input.encode(planes[0])):  # faster than a transpose
             interpreter.tensor(image)()[0, :, :, channel] = plane
         interpreter.invoke()
-        return list(map(interpreter.get_tensor, outputs))
+        return [
+            numbers.decode(interpreter.get_tensor(index))
+            for numbers, index in zip(self._outputs, outputs, strict=True)
+        ]
 
     def _prepare(self, height: int, width: int) -> tuple[Any, int, list[int]]:
         interpreter = self._runtime.Interpreter(
@@ -110,6 +114,28 @@ class Network:
             raise DeviceError(f"the delegate {library} cannot be loaded: {cause}") from error
 
 
+class _Numbers:
+    """How a tensor stores real numbers: as floats, or as (integer - zero) * scale."""
+
+    def __init__(self, name: str, details: dict[str, Any]) -> None:
+        self._type = np.dtype(details["dtype"])
+        stated = details["quantization_parameters"]
+        if self._type.kind not in "fiu" or len(stated["scales"]) > 1:
+            raise ModelError(f"{name}: {details['name']} must hold floats, or have one scale")
+        scale, self._zero = details["quantization"]
+        self._scale = scale or 1.0
+
+    def encode(self, values: Any) -> Any:
+        if self._type.kind == "f":
+            return values
+        limits = np.iinfo(self._type)
+        return np.rint(values / self._scale + self._zero).clip(limits.min, limits.max)
+
+    def decode(self, stored: Any) -> Any:
+        values = stored.astype(np.float32, copy=False)
+        return values if self._type.kind == "f" else (values - self._zero) * self._scale
+
+
 class _Sizes:
     """One caller's interpreters: a frame takes a few sizes, and resizing is slow."""
 
@@ -124,14 +150,3 @@ class _Sizes:
         if size not in self._prepared:
             self._prepared[size] = prepare(*size)
         return self._prepared[size]
-
-
-def _abandon_interpreters() -> None:
-    """A forked child lacks their threads, and would wait for them to run or even to free one."""
-    for network in _networks:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(network._interpreters))
-        network._interpreters = Lender(_Sizes)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_interpreters)

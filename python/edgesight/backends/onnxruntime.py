@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from edgesight import _core
-from edgesight.backends import check_kind, is_bundle
-from edgesight.compiler.bundle import write_bundle, write_ear_bundle
-from edgesight.compiler.ear_source import EarSource
-from edgesight.compiler.source import open_source
+from edgesight.backends.interface import Loaded, Request
+from edgesight.backends.per_process import PerProcess
 from edgesight.core.errors import ArgumentError, DeviceError, ModelError, import_optional
-from edgesight.core.manifest import EarManifest
 from edgesight.zoo.catalog import find_manifest
-
-if TYPE_CHECKING:
-    from edgesight.backends import Infer
+from edgesight.zoo.graphs import open_source
 
 _PROVIDERS = {
     "cpu": ["CPUExecutionProvider"],
@@ -31,12 +27,11 @@ def import_onnxruntime() -> Any:
     return import_optional("onnxruntime", "onnxruntime")
 
 
-def load(
-    source: str | bytes, device: str, precision: str, threads: int, kind: str
-) -> tuple[_core.Model, Infer]:
-    if precision == "int8":
+def load(request: Request) -> Loaded:
+    model, device = request.model, request.device
+    if request.precision == _core.Precision.INT8:
         raise ArgumentError("onnxruntime runs a file as it is; int8 needs the native back end")
-    if isinstance(source, bytes) or is_bundle(source):
+    if model.is_packed:
         raise ModelError("a bundle runs on the native back end only; pass a name or a manifest")
     runtime = import_onnxruntime()
     provider = _PROVIDERS[device][0]
@@ -45,24 +40,23 @@ def load(
             f"device {device} needs {provider}, which this build of onnxruntime lacks; "
             "install onnxruntime-gpu in its place"
         )
-    manifest = find_manifest(source)
-    check_kind(manifest.name, manifest.kind, kind)
-    network = EarSource(manifest) if isinstance(manifest, EarManifest) else open_source(manifest)
-    session = _open_session(runtime, network.body.SerializeToString(), device, threads, source)
+    source = open_source(find_manifest(model, request.task))
+    input_name, body = source.input_name, source.body.SerializeToString()
+    session = PerProcess(partial(_open_session, runtime, body, device, request.threads, str(model)))
 
     def infer(planes: Any) -> Any:
+        here = session.get()
         try:
-            return session.run(None, {network.input_name: planes})
+            return here.run(None, {input_name: planes})
         except Exception as error:  # onnxruntime's errors share no base class
-            raise ModelError(f"{source}: onnxruntime failed: {error}") from error
+            raise ModelError(f"{model}: onnxruntime failed: {error}") from error
 
-    width, height = network.probe_size
-    maps = infer(np.zeros((1, 3, height, width), np.float32))
-    if isinstance(network, EarSource):
-        described = write_ear_bundle(network, network.embedding_length(maps[0].shape))
-        return _core.Model(described, 0), lambda planes: [infer(planes)[0].reshape(1, -1, 1, 1)]
-    heads = network.find_heads([output.shape for output in maps])
-    return _core.Model(write_bundle(network, heads), 0), infer
+    width, height = source.probe_size
+    shapes = [output.shape for output in infer(np.zeros((1, 3, height, width), np.float32))]
+    described = _core.Model.described_by(source.describe(shapes).sections())
+    if described.task == _core.Task.EMBEDDING:
+        return Loaded(described, lambda planes: [infer(planes)[0].reshape(1, -1, 1, 1)])
+    return Loaded(described, infer)
 
 
 def _open_session(runtime: Any, body: bytes, device: str, threads: int, name: str) -> Any:
@@ -75,6 +69,7 @@ def _open_session(runtime: Any, body: bytes, device: str, threads: int, name: st
     except Exception as error:
         failure = ModelError if device == "cpu" else DeviceError
         raise failure(f"onnxruntime cannot load {name} on {device}: {error}") from error
+    session.disable_fallback()  # releases before 1.23 ignore the argument
     # A provider whose libraries are missing is dropped with no more than a log line.
     if session.get_providers()[0] != _PROVIDERS[device][0]:
         raise DeviceError(

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from edgesight.backends import TFLITE_SUFFIX, is_packed, is_tflite
 from edgesight.cli.common import NEW_FILE, parse_sides
 from edgesight.core.errors import ArgumentError, require_onnx
 from edgesight.core.files import protect_inputs, write_whole
+from edgesight.core.references import TFLITE_SUFFIX, Form, ModelReference
 from edgesight.core.tables import printable
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.tflite import tflite_form
@@ -35,11 +35,11 @@ def export(model: str, output: Path | None, size: tuple[int, int] | None) -> Non
 
     The file is written only if it computes what the original does.
     """
-    if is_packed(model):
+    if ModelReference.of(model).is_packed:
         raise ArgumentError(f"{model}: only a name or a manifest can be exported")
     manifest = find_manifest(model)
     output = output or Path(manifest.name + TFLITE_SUFFIX)
-    if not is_tflite(str(output)):
+    if ModelReference.of(output).form is not Form.TFLITE:
         raise ArgumentError(f"{output}: its name must end in {TFLITE_SUFFIX}, to be loaded")
     protect_inputs(output, (local_path(x) for x in (manifest, tflite_form(manifest)) if x))
     require_onnx("exporting")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgesight.backends import is_packed
 from edgesight.cli.common import json_option, parse_sides
 from edgesight.core.errors import ArgumentError, require_onnx
+from edgesight.core.references import ModelReference
 from edgesight.core.tables import format_table, printable
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @json_option
 def flops(model: str, size: tuple[int, int] | None, as_json: bool) -> None:
     """Count parameters, multiply-adds and FLOPs. MODEL is a name, a manifest or an ONNX file."""
-    if is_packed(model):
+    if ModelReference.of(model).is_packed:
         raise ArgumentError(f"{model}: only an ONNX graph can be counted; name a model or its file")
     require_onnx("counting")
     from edgesight.tools.bench.flops import open_costs

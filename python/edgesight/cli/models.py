@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+from functools import partial
 from pathlib import Path
 
 import click
 
 from edgesight.backends import BACKENDS
+from edgesight.backends.loading import Runtime
 from edgesight.cli.common import FILE, json_option
 from edgesight.core.errors import ModelError
 from edgesight.core.manifest import read_manifest
+from edgesight.core.references import KINDS
 from edgesight.core.tables import format_table, printable
 from edgesight.zoo.adding import add_manifest, add_weights
 from edgesight.zoo.catalog import find_manifest, manifest_paths
@@ -38,7 +41,9 @@ def list_models(as_json: bool) -> None:
             rows.append((name, "", "broken", "", str(error)))
             continue
         state = "here" if local_path(manifest) else "missing"
-        rows.append((name, manifest.kind, state, manifest.weights.licence, manifest.description))
+        rows.append(
+            (name, KINDS[manifest.task], state, manifest.weights.licence, manifest.description)
+        )
     records = [dict(zip(header, row, strict=True)) for row in rows]
     click.echo(json.dumps(records) if as_json else format_table(header, rows))
 
@@ -70,5 +75,6 @@ def get(names: tuple[str, ...], everything: bool, backend: str) -> None:
 def add(file: Path, backend: str, replace: bool) -> None:
     """Install a manifest with its weights, or the weights of a known model."""
     is_manifest = file.suffix.lower() == ".toml"
-    name = add_manifest(file, backend, replace) if is_manifest else add_weights(file)
+    load = partial(Runtime, task=None, backend=backend)
+    name = add_manifest(file, load, replace) if is_manifest else add_weights(file)
     click.echo(f"added {name}")

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgesight.backends import BUNDLE_SUFFIX
 from edgesight.cli.common import FOLDER, NEW_FILE, with_progress
 from edgesight.core.errors import ArgumentError, require_onnx
 from edgesight.core.files import protect_inputs, write_whole
+from edgesight.core.references import BUNDLE_SUFFIX
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import local_path
@@ -46,9 +46,10 @@ def pack(
         raise click.UsageError("--save-ranges needs --calibrate")
     require_onnx("packing")
     from edgesight.compiler.build import open_network, stated_ranges
+    from edgesight.zoo.graphs import open_source
 
     manifest = find_manifest(model)
-    network = open_network(manifest)
+    network = open_network(open_source(manifest))
     output = output or Path(manifest.name + BUNDLE_SUFFIX)
     for target in (output, save_ranges):
         protect_inputs(target, (manifest.path, local_path(manifest)))

@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from edgesight.compiler.bundle import write_bundle
+from edgesight.compiler.description import Description
 from edgesight.compiler.heads import Origins, find_heads, parse_selector
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import Manifest, naming
+from edgesight.core.manifest import DetectorManifest, naming
 
 
 class AnchorLists:
     """Anchors are listed by level, row, column and side. `shapes` has each output, in order."""
 
     def __init__(
-        self, manifest: Manifest, size: tuple[int, int] | None, shapes: Mapping[str, Sequence[int]]
+        self,
+        manifest: DetectorManifest,
+        size: tuple[int, int] | None,
+        shapes: Mapping[str, Sequence[int]],
     ) -> None:
         self.manifest, self.fixed_size = manifest, size
         with naming(manifest):
@@ -30,7 +33,7 @@ class AnchorLists:
             for index, start, stop, grid in self._pieces
         ]
 
-    def _describe(self, shapes: Mapping[str, Sequence[int]]) -> bytes:
+    def _describe(self, shapes: Mapping[str, Sequence[int]]) -> Description:
         size, stated, decoder = self.fixed_size, self.manifest.input.size, self.manifest.decoder
         if size is None or tuple(stated or size) != size:
             raise ModelError(f"its input must have a fixed size, and the manifest's; it has {size}")
@@ -60,4 +63,4 @@ class AnchorLists:
             owner, channel, cell = np.hstack(places)
             none = np.zeros_like(cell)
             origins[name] = Origins(owner, channel, cell, none, none, none, False)
-        return write_bundle(self, find_heads(self.manifest, origins, maps, size))
+        return Description(self.manifest, size, find_heads(self.manifest, origins, maps, size))

@@ -10,16 +10,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from edgesight.compiler import wire
-from edgesight.compiler.bundle import (
-    Normalization,
-    stated_normalization,
-    write_bundle,
-    write_ear_bundle,
-)
+from edgesight.compiler.bundle import write_bundle
+from edgesight.compiler.description import Description, Normalization, Vector
 from edgesight.compiler.ear_importer import EarImporter
-from edgesight.compiler.ear_source import EarSource
 from edgesight.compiler.fusions import fused
 from edgesight.compiler.graph import Layer, in_order
+from edgesight.compiler.heads import Heads
 from edgesight.compiler.importer import Importer
 from edgesight.compiler.lowering import lower
 from edgesight.compiler.mixed import assign_types, encode_mixed
@@ -28,17 +24,16 @@ from edgesight.compiler.quantize import encode_integers
 from edgesight.compiler.ranges import Ranges, read_ranges
 from edgesight.compiler.regroup import regroup_heads
 from edgesight.compiler.schedule import schedule
-from edgesight.compiler.source import Source, open_source
+from edgesight.compiler.source import SourceModel
 from edgesight.compiler.widths import assign_widths
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import AnyManifest, EarManifest, naming
-from edgesight.zoo.weights import read_weights
+from edgesight.core.manifest import EmbeddingManifest, Manifest, naming
 
 
 class BaseNetwork(ABC):
     """A model in the engine's terms, from which bundles are written."""
 
-    source: Source | EarSource
+    source: SourceModel
 
     def __init__(self, imported: Importer, layers: list[Layer]) -> None:
         self.normalization = _with_graphs_own(self.source.manifest, imported)
@@ -51,7 +46,7 @@ class BaseNetwork(ABC):
     def digest(self) -> str:
         """Tells apart networks whose ranges would differ."""
         stated = self.source.manifest.input
-        digest = hashlib.sha256(read_weights(self.source.manifest)[1])
+        digest = hashlib.sha256(self.source.weights)
         digest.update(wire.reals(*stated.bgr(stated.mean), *stated.bgr(stated.std)))
         digest.update(stated.channels.encode())
         return digest.hexdigest()
@@ -77,6 +72,10 @@ class BaseNetwork(ABC):
         """An fp32 bundle whose outputs are all its layers, less the image."""
         return self._sealed({b"FP32": float_program(self.layers[1:], range(len(self.layers) - 1))})
 
+    def _bundle_of(self, reading: Heads | Vector | None, programs: dict[bytes, bytes]) -> bytes:
+        manifest, size = self.source.manifest, self.source.fixed_size
+        return write_bundle(Description(manifest, size, reading, self.normalization), programs)
+
     @abstractmethod
     def _program(self, integers: bool) -> bytes: ...
 
@@ -87,16 +86,16 @@ class BaseNetwork(ABC):
 class Network(BaseNetwork):
     """A face detector."""
 
-    source: Source
-
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceModel) -> None:
         self.source = source
         manifest = source.manifest
         with naming(manifest):
             imported = Importer(source.body, source.probe_size, manifest.input.channels == "rgb")
             self.outputs: list[Layer] = imported.outputs
             super().__init__(imported, in_order(self.outputs))
-        self.heads = source.find_heads([(1, x.channels, *x.size) for x in self.outputs])
+        heads = source.describe([(1, x.channels, *x.size) for x in self.outputs]).reading
+        assert isinstance(heads, Heads)
+        self.heads = heads
 
     def feature_bundle(self, layers: list[Layer]) -> bytes:
         """A bundle whose outputs are these layers, in int8 if the manifest has ranges."""
@@ -105,7 +104,7 @@ class Network(BaseNetwork):
         programs = self._programs(
             ranges, ["int8" if ranges else "fp32"], partial(self._write, layers, eager)
         )
-        return write_bundle(self.source, None, programs, self.normalization)
+        return self._bundle_of(None, programs)
 
     def _program(self, integers: bool) -> bytes:
         outputs, heads = regroup_heads(self.outputs, self.heads)
@@ -119,19 +118,17 @@ class Network(BaseNetwork):
 
     def _sealed(self, programs: dict[bytes, bytes]) -> bytes:
         heads = regroup_heads(self.outputs, self.heads)[1]
-        return write_bundle(self.source, heads, programs, self.normalization)
+        return self._bundle_of(heads, programs)
 
 
 class EarNetwork(BaseNetwork):
-    source: EarSource
-
-    def __init__(self, source: EarSource) -> None:
+    def __init__(self, source: SourceModel) -> None:
         self.source = source
         red_first = source.manifest.input.channels == "rgb"
         with naming(source.manifest):
-            imported = EarImporter(fused(source.body), source.fixed_size, red_first)
+            imported = EarImporter(fused(source.body), source.probe_size, red_first)
         view = imported.outputs[0]
-        self._length = source.embedding_length(view.numbers.shape)
+        self._vector = source.describe([view.numbers.shape]).reading
         with naming(source.manifest):
             whole = np.array_equal(view.numbers.ravel(), np.arange(view.layer.channels))
             if view.layer.size != (1, 1) or not whole:
@@ -146,13 +143,13 @@ class EarNetwork(BaseNetwork):
         return write_program(plan, encode_mixed(plan.layers, narrow, self.normalization))
 
     def _sealed(self, programs: dict[bytes, bytes]) -> bytes:
-        return write_ear_bundle(self.source, self._length, programs, self.normalization)
+        return self._bundle_of(self._vector, programs)
 
 
-def open_network(manifest: AnyManifest) -> BaseNetwork:
-    if isinstance(manifest, EarManifest):
-        return EarNetwork(EarSource(manifest))
-    return Network(open_source(manifest))
+def open_network(source: SourceModel) -> BaseNetwork:
+    if isinstance(source.manifest, EmbeddingManifest):
+        return EarNetwork(source)
+    return Network(source)
 
 
 def float_program(outputs: list[Layer], eager: Collection[int]) -> bytes:
@@ -168,9 +165,9 @@ def integer_program(
     return write_program(plan, encode_integers(plan.layers, narrow, normalization))
 
 
-def _with_graphs_own(manifest: AnyManifest, imported: Importer) -> Normalization:
+def _with_graphs_own(manifest: Manifest, imported: Importer) -> Normalization:
     """Adds the scaling that some graphs begin with to the manifest's."""
-    stated, order = stated_normalization(manifest), -1 if manifest.input.channels == "rgb" else 1
+    stated, order = Normalization.stated_by(manifest), -1 if manifest.input.channels == "rgb" else 1
     std = np.divide(stated.std, imported.gain[::order])
     mean = np.subtract(stated.mean, imported.offset[::order] * std)
     if not (std > 0).all() or mean.min() < 0 or mean.max() > 255:
@@ -178,10 +175,10 @@ def _with_graphs_own(manifest: AnyManifest, imported: Importer) -> Normalization
     return Normalization(mean.tolist(), std.tolist())
 
 
-def stated_ranges(manifest: AnyManifest) -> Ranges | None:
+def stated_ranges(manifest: Manifest) -> Ranges | None:
     name = manifest.weights.ranges
     return read_ranges(manifest.path.parent / name) if name else None
 
 
-def compile_bundle(manifest: AnyManifest) -> bytes:
-    return open_network(manifest).bundle(stated_ranges(manifest))
+def compile_bundle(source: SourceModel) -> bytes:
+    return open_network(source).bundle(stated_ranges(source.manifest))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import Manifest
+from edgesight.core.manifest import DetectorManifest
 
 SQUASHES = ("none", "sigmoid", "softmax")
 
@@ -63,7 +63,7 @@ def parse_selector(selector: str) -> tuple[str, slice]:
 
 
 def find_heads(
-    manifest: Manifest,
+    manifest: DetectorManifest,
     origins: dict[str, Origins],
     shapes: Sequence[Sequence[int]],
     size: tuple[int, int],

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgesight.compiler.bundle import Normalization
+from edgesight.compiler.description import Normalization
 from edgesight.compiler.graph import (
     Activation,
     Layer,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgesight.compiler.bundle import Normalization
+from edgesight.compiler.description import Normalization
 from edgesight.compiler.graph import Activation, Layer, Op, Reals, Type
 from edgesight.compiler.program import Encoding
 from edgesight.compiler.rounding import choose_run, round_weights

@@ -1,57 +1,84 @@
-"""A manifest together with its network, cut where the decoder takes over."""
+"""A manifest together with its ONNX graph, cut where the pipeline takes over."""
 
 from __future__ import annotations
 
+import hashlib
+import math
 from collections.abc import Sequence
 
 import onnx
 
-from edgesight.backends import check_kind
 from edgesight.compiler import onnx_graph
-from edgesight.compiler.heads import Heads, find_heads, parse_selector
+from edgesight.compiler.description import Description, Vector
+from edgesight.compiler.heads import find_heads, parse_selector
 from edgesight.compiler.tail import Tail
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import AnyManifest, Manifest, naming
-from edgesight.zoo.faceboxes import faceboxes_graph
-from edgesight.zoo.weights import read_weights
+from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest, naming
+
+_CROP_SIDES = range(32, 1025)
+_LONGEST_EMBEDDING = 4096
+# Unequal sides tell width from height, and every level of a detector has a grid of its own.
+_PROBE_SIZE = (768, 512)
 
 
-def read_onnx(manifest: AnyManifest) -> onnx.ModelProto:
-    path, content = read_weights(manifest)
-    if manifest.weights.format == "onnx":
-        return onnx_graph.parse_onnx(content, path)
-    try:
-        return faceboxes_graph(content)
-    except Exception as error:  # a damaged pickle raises anything
-        raise ModelError(f"{path}: this is not a FaceBoxes checkpoint ({error})") from error
+class SourceModel:
+    """`body` is the network that a back end runs. `probe_size` is a size that it runs at."""
 
+    def __init__(self, manifest: Manifest, model: onnx.ModelProto, weights: bytes) -> None:
+        """`weights` is the file that `model` was read from."""
+        self.manifest, self.weights = manifest, weights
+        with naming(manifest):
+            self.input_name, declared = onnx_graph.image_input(model)
+            stated = manifest.input.size
+            if declared and stated and tuple(stated) != declared:
+                raise ModelError(
+                    f"the input is {list(declared)}, but the manifest's size is {stated}"
+                )
+            if isinstance(manifest, DetectorManifest):
+                self.fixed_size = None if manifest.input.any_size else declared
+                self.body = self._cut_at_maps(manifest, model)
+            else:
+                self.fixed_size = declared = _crop_size(stated or declared)
+                self.body = self._cut_at_embedding(manifest, model)
+        self.probe_size = declared or _PROBE_SIZE
 
-class Source:
-    def __init__(self, manifest: Manifest, model: onnx.ModelProto) -> None:
-        self.manifest = manifest
-        self.input_name, declared = onnx_graph.image_input(model)
-        stated = manifest.input.size
-        if declared and stated and tuple(stated) != declared:
-            raise ModelError(f"the input is {list(declared)}, but the manifest's size is {stated}")
-        self.fixed_size = None if manifest.input.any_size else declared
-        # Unequal sides tell width from height, and every level has a grid of its own.
-        self.probe_size = declared or (768, 512)
-        listed = [x for selectors in manifest.outputs.selectors().values() for x in selectors]
-        self._tail = Tail(model, list(dict.fromkeys(parse_selector(x)[0] for x in listed)))
-        self.body = onnx_graph.cut(model, self._tail.maps, self.fixed_size)
-        inferred = onnx.shape_inference.infer_shapes(self.body).graph.output
-        self._tail.check_ranks([len(x.type.tensor_type.shape.dim) or 4 for x in inferred])
-
-    def find_heads(self, shapes: Sequence[Sequence[int]]) -> Heads:
+    def describe(self, shapes: Sequence[Sequence[int]]) -> Description:
         """`shapes` are those of the body's outputs at the probe size."""
         with naming(self.manifest):
-            origins = self._tail.trace(shapes, self.probe_size)
-            return find_heads(self.manifest, origins, shapes, self.probe_size)
+            if isinstance(self.manifest, DetectorManifest):
+                origins = self._tail.trace(shapes, self.probe_size)
+                heads = find_heads(self.manifest, origins, shapes, self.probe_size)
+                return Description(self.manifest, self.fixed_size, heads)
+            vector = Vector(_embedding_length(shapes[0]), hashlib.sha256(self.weights).digest())
+            return Description(self.manifest, self.fixed_size, vector)
+
+    def _cut_at_maps(self, manifest: DetectorManifest, model: onnx.ModelProto) -> onnx.ModelProto:
+        listed = [x for selectors in manifest.outputs.selectors().values() for x in selectors]
+        self._tail = Tail(model, list(dict.fromkeys(parse_selector(x)[0] for x in listed)))
+        body = onnx_graph.cut(model, self._tail.maps, self.fixed_size)
+        inferred = onnx.shape_inference.infer_shapes(body).graph.output
+        self._tail.check_ranks([len(x.type.tensor_type.shape.dim) or 4 for x in inferred])
+        return body
+
+    def _cut_at_embedding(
+        self, manifest: EmbeddingManifest, model: onnx.ModelProto
+    ) -> onnx.ModelProto:
+        output = manifest.embedding.output
+        if not any(output in node.output for node in model.graph.node):
+            outputs = ", ".join(x.name for x in model.graph.output)
+            raise ModelError(f"it has no output named {output!r}, only {outputs}")
+        return onnx_graph.cut(model, [output], self.fixed_size)
 
 
-def open_source(manifest: AnyManifest) -> Source:
-    check_kind(manifest.name, manifest.kind, "face")
-    assert isinstance(manifest, Manifest)
-    model = read_onnx(manifest)
-    with naming(manifest):
-        return Source(manifest, model)
+def _crop_size(size: Sequence[int] | None) -> tuple[int, int]:
+    if size is None or not all(side in _CROP_SIDES for side in size):
+        raise ModelError("its manifest needs an input.size with sides from 32 to 1024")
+    return size[0], size[1]
+
+
+def _embedding_length(shape: Sequence[int]) -> int:
+    if not 2 <= max(shape, default=0) == math.prod(shape) <= _LONGEST_EMBEDDING:
+        raise ModelError(
+            f"its output has shape {tuple(shape)}, not (1, n) with n from 2 to {_LONGEST_EMBEDDING}"
+        )
+    return math.prod(shape)

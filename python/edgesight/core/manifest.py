@@ -6,11 +6,12 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+from edgesight._core import Task
 from edgesight.core.anchors import Anchor, cell_anchors
 from edgesight.core.errors import ModelError
 from edgesight.core.toml_fields import FieldError, read_table
@@ -79,7 +80,7 @@ class Outputs:
 
     def selectors(self) -> dict[str, list[str]]:
         named = {x: getattr(self, x) or [] for x in ("scores", "quality", "boxes", "landmarks")}
-        return {field: [x] if isinstance(x, str) else x for field, x in named.items()}
+        return {key: [x] if isinstance(x, str) else x for key, x in named.items()}
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ class Faces:
 @dataclass(frozen=True)
 class Embedding:
     output: str
-    false_match_curve: list[tuple[float, float]]
+    false_match_curve: list[tuple[float, float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         points = [(1, -1), *self.false_match_curve, (0, 1)]
@@ -177,7 +178,7 @@ class Tflite:
 
 
 @dataclass(frozen=True)
-class Description:
+class _DetectorKeys:
     weights: Weights
     input: Input
     outputs: Outputs
@@ -190,7 +191,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class EarDescription:
+class _EmbeddingKeys:
     weights: Weights
     input: Input
     embedding: Embedding
@@ -207,20 +208,20 @@ class _Stored:
 
 
 @dataclass(frozen=True)
-class Manifest(_Stored, Description):
-    kind = "face"
+class DetectorManifest(_Stored, _DetectorKeys):
+    task = Task.BOXES
 
 
 @dataclass(frozen=True)
-class EarManifest(_Stored, EarDescription):
-    kind = "ear"
+class EmbeddingManifest(_Stored, _EmbeddingKeys):
+    task = Task.EMBEDDING
 
 
-AnyManifest = Manifest | EarManifest
+Manifest = DetectorManifest | EmbeddingManifest
 
 
 @contextmanager
-def naming(manifest: AnyManifest) -> Iterator[None]:
+def naming(manifest: Manifest) -> Iterator[None]:
     """Says which model an error is about."""
     try:
         yield
@@ -228,12 +229,12 @@ def naming(manifest: AnyManifest) -> Iterator[None]:
         raise ModelError(f"{manifest.name} ({manifest.weights.file}): {error}") from error
 
 
-def read_manifest(path: Path) -> AnyManifest:
+def read_manifest(path: Path) -> Manifest:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
         if "embedding" in table:
-            return EarManifest(**vars(read_table(EarDescription, table)), path=path)
-        return Manifest(**vars(read_table(Description, table)), path=path)
+            return EmbeddingManifest(**vars(read_table(_EmbeddingKeys, table)), path=path)
+        return DetectorManifest(**vars(read_table(_DetectorKeys, table)), path=path)
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

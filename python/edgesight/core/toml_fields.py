@@ -23,7 +23,7 @@ def read_table(record: type[Record], table: dict[str, Any], prefix: str = "") ->
     for field in dataclasses.fields(record):  # type: ignore[arg-type]
         key, hint = prefix + field.name, hints[field.name]
         if field.name not in table:
-            if field.default is dataclasses.MISSING:
+            if field.default is field.default_factory is dataclasses.MISSING:
                 raise FieldError(f"{key} is missing")
         elif inner := _record_in(hint):
             if not isinstance(table[field.name], dict):

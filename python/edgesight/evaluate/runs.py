@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgesight.backends import is_bundle
 from edgesight.core.errors import ImageError, named_error
+from edgesight.core.references import ModelReference
 from edgesight.core.workers import map_in_order
 from edgesight.evaluate.listings import NOTHING, Scored
 from edgesight.media.images import read_samples
@@ -66,7 +66,11 @@ class Trial:
     def flops(self, sizes: Iterable[Size]) -> list[dict[str, Any]] | None:
         """The mean and largest FLOPs an image, up to each stage. They need an ONNX graph."""
         images = Counter(sizes)
-        if is_bundle(self.model) or self.detector.backend == "litert" or not images:
+        if (
+            ModelReference.of(self.model).is_packed
+            or self.detector.backend == "litert"
+            or not images
+        ):
             return None
         from edgesight.tools.bench.flops import open_costs
 

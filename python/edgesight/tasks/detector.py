@@ -9,17 +9,19 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from edgesight import _core, backends
+from edgesight import _core
+from edgesight.backends.loading import Runtime
 from edgesight.core.detections import Detections
 from edgesight.core.errors import ArgumentError, ImageError, check_choice
 from edgesight.core.frames import PIXEL_FORMATS, to_frame
 from edgesight.core.workers import Lender, map_in_order
+from edgesight.zoo import embedded
 
 if TYPE_CHECKING:
     from edgesight.core.frames import ImageLike
     from edgesight.tasks.profiling import Profile
 
-DEFAULT_MODEL = backends.embedded.NAME
+DEFAULT_MODEL = embedded.NAME
 
 
 class Pass(NamedTuple):
@@ -82,15 +84,15 @@ class Detector:
             "score_threshold": score_threshold,
             "nms_threshold": nms_threshold,
         }
-        self._configure(backends.load(model, backend, device, precision, threads))
+        self._configure(Runtime(model, _core.Task.BOXES, backend, device, precision, threads))
 
-    def _configure(self, runtime: backends.Runtime) -> None:
+    def _configure(self, runtime: Runtime) -> None:
         self._runtime = runtime
         model, settings = runtime.model, self._settings
         self.name = model.name
         self.classes = tuple(model.classes)
         self.backend, self.threads = runtime.backend, runtime.threads
-        self.precision = backends.PRECISIONS[model.precision]
+        self.precision = runtime.precision
         self.isa = model.isa
         self.evaluation_thresholds = tuple(round(x, 6) for x in model.evaluation_thresholds)
         self.score_threshold, self.nms_threshold = (
@@ -152,10 +154,10 @@ class Detector:
         vars(twin).update(vars(self), threads=1, _pipelines=self._batch_pipelines)
         return twin
 
-    def __getstate__(self) -> tuple[backends.Runtime, dict[str, Any]]:
+    def __getstate__(self) -> tuple[Runtime, dict[str, Any]]:
         return self._runtime, self._settings
 
-    def __setstate__(self, state: tuple[backends.Runtime, dict[str, Any]]) -> None:
+    def __setstate__(self, state: tuple[Runtime, dict[str, Any]]) -> None:
         runtime, self._settings = state
         self._configure(runtime)
 
@@ -260,13 +262,13 @@ def _scale_list(scales: Any) -> list[float]:
         raise ArgumentError(f"scales must be a list of numbers, not {scales!r}") from None
 
 
-def _size_mode(size: Any) -> tuple[int, int, int]:
+def _size_mode(size: Any) -> tuple[_core.SizeMode, int, int]:
     if isinstance(size, str) and size in ("auto", "published"):
-        return int(size == "published"), 0, 0
+        return _core.SizeMode.__members__[size.upper()], 0, 0
     try:
         width, height = (min(max(operator.index(side), 0), 2**30) for side in size)
     except (TypeError, ValueError):
         raise ArgumentError(
             f"size must be 'auto', 'published' or (width, height), not {size!r}"
         ) from None
-    return 2, width, height
+    return _core.SizeMode.GIVEN, width, height

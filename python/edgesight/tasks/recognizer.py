@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edgesight import _core, backends
+from edgesight import _core
+from edgesight.backends.loading import Runtime
 from edgesight.core.errors import ImageError, named_error
 from edgesight.core.frames import is_batch, to_frame
 from edgesight.core.workers import Lender, map_in_order
@@ -46,16 +47,18 @@ class EarRecognizer:
         threads: int = 1,
     ) -> None:
         source = DEFAULT_MODEL if model is None else model
-        self.__setstate__(backends.load(source, backend, device, precision, threads, "ear"))
+        self.__setstate__(
+            Runtime(source, _core.Task.EMBEDDING, backend, device, precision, threads)
+        )
 
-    def __getstate__(self) -> backends.Runtime:
+    def __getstate__(self) -> Runtime:
         return self._runtime
 
-    def __setstate__(self, runtime: backends.Runtime) -> None:
+    def __setstate__(self, runtime: Runtime) -> None:
         self._runtime, model = runtime, runtime.model
         self.name = model.name
         self.backend, self.threads = runtime.backend, runtime.threads
-        self.precision = backends.PRECISIONS[model.precision]
+        self.precision = runtime.precision
         self.isa = model.isa
         self.embedding_length, digest, curve = model.embedding
         self.weights_id = digest.hex()

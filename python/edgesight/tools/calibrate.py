@@ -42,7 +42,9 @@ def calibrate(
 
 
 def measure_ranges(network: BaseNetwork, images: Iterable[ImageLike]) -> Ranges:
-    evaluator = _core.Evaluator(_core.Model(network.observing_bundle(), 1), 1, None)
+    evaluator = _core.Evaluator(
+        _core.Model(network.observing_bundle(), _core.Precision.FP32), 1, None
+    )
     seen: list[list[Reals]] = [[] for _ in network.layers]
     normalization = network.normalization
     for image in images:

@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from edgesight import __version__
-from edgesight.backends import BACKENDS, kind_of
+from edgesight._core import Task
+from edgesight.backends import BACKENDS
 from edgesight.backends.interpreters import runtime_package
 from edgesight.core.workers import map_in_order, usable_cores
 from edgesight.media.images import SAMPLE_PHOTO
@@ -22,6 +23,7 @@ from edgesight.tools.bench.plan import installed_models, litert_models
 from edgesight.tools.bench.results import Machine
 from edgesight.tools.bench.sensors import Sensors
 from edgesight.zoo.catalog import manifest_paths
+from edgesight.zoo.inspection import task_of
 from edgesight.zoo.locations import cache_folder
 
 State = Literal["ok", "absent", "advice", "broken"]
@@ -63,7 +65,7 @@ def examine(sensors: Sensors) -> Iterator[Finding]:
     yield from board_findings(machine, sensors)
     models = installed_models()
     yield from _storage(models)
-    detector = next((name for name in models if kind_of(name) == "face"), None)
+    detector = next((name for name in models if task_of(name) == Task.BOXES), None)
     if detector:
         tried = dict.fromkeys(BACKENDS, detector)
         tried["litert"] = next(iter(litert_models()), "")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Callable
 from pathlib import Path
 
-from edgesight import backends
 from edgesight.core.errors import ModelError
 from edgesight.core.files import write_whole
 from edgesight.core.manifest import read_manifest
@@ -29,8 +29,8 @@ def add_weights(path: Path) -> str:
     raise ModelError(f"{path}: {describe_damage(content) or cause}")
 
 
-def add_manifest(path: Path, backend: str, replace: bool) -> str:
-    """Copies the manifest with its files, once the model has loaded. Returns its name."""
+def add_manifest(path: Path, load: Callable[[Path], object], replace: bool) -> str:
+    """Copies the manifest with its files, once `load` has taken the model. Returns its name."""
     manifest = read_manifest(path)
     name, folder = manifest.name, added_models_folder() / manifest.name
     if not re.fullmatch(r"\w[\w-]*", name):
@@ -42,7 +42,7 @@ def add_manifest(path: Path, backend: str, replace: bool) -> str:
             raise ModelError(f"{name} is a model of the zoo; rename {path}")
         if not replace:
             raise ModelError(f"{name} was added before; pass --replace to overwrite it")
-    backends.load(path, backend, "cpu", "auto", 1, manifest.kind)
+    load(path)
 
     # LiteRT needs only the .tflite file, and the others need only the weights.
     forms = [x for x in (manifest, tflite_form(manifest)) if x and local_path(x)]

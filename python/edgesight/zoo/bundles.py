@@ -8,12 +8,12 @@ from pathlib import Path
 
 from edgesight.core.errors import ModelError, require_onnx
 from edgesight.core.files import write_whole
-from edgesight.core.manifest import AnyManifest
+from edgesight.core.manifest import Manifest
 from edgesight.zoo.locations import cache_folder
 from edgesight.zoo.weights import read_weights
 
 
-def _fingerprint(manifest: AnyManifest) -> bytes:
+def _fingerprint(manifest: Manifest) -> bytes:
     """Covers all that goes into a bundle, the compiler included."""
     package = Path(__file__).parents[1]
     files = [manifest.path, package / "core/anchors.py", package / "core/manifest.py"]
@@ -29,7 +29,7 @@ def _fingerprint(manifest: AnyManifest) -> bytes:
     return digest.digest()
 
 
-def cached_bundle(manifest: AnyManifest) -> bytes:
+def cached_bundle(manifest: Manifest) -> bytes:
     fingerprint = _fingerprint(manifest)
     origin = hashlib.sha256(bytes(manifest.path.absolute())).hexdigest()[:12]
     path = cache_folder() / "bundles" / f"{manifest.name}-{origin}"
@@ -39,8 +39,9 @@ def cached_bundle(manifest: AnyManifest) -> bytes:
             return stored[32:]
     require_onnx(f"compiling {manifest.name}")
     from edgesight.compiler.build import compile_bundle
+    from edgesight.zoo.graphs import open_source
 
-    bundle = compile_bundle(manifest)
+    bundle = compile_bundle(open_source(manifest))
     with suppress(OSError):  # with nowhere to write, each start compiles again
         write_whole(path, hashlib.sha256(fingerprint + bundle).digest() + bundle)
     return bundle

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from edgesight.backends import is_path
+from edgesight._core import Task
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import AnyManifest, read_manifest
+from edgesight.core.manifest import Manifest, read_manifest
+from edgesight.core.references import Form, ModelLike, ModelReference, check_task
 from edgesight.zoo.locations import added_models_folder, zoo_folder
 
 
@@ -19,15 +20,22 @@ def manifest_paths() -> dict[str, Path]:
         return zoo
 
 
-def find_manifest(model: str) -> AnyManifest:
-    if model.lower().endswith(".toml"):
-        return read_manifest(Path(model))
-    if is_path(model):
+def find_manifest(model: ModelLike, task: Task | None = None) -> Manifest:
+    """A model for another task is refused, before its weights are sought."""
+    manifest = read_manifest(_manifest_path(ModelReference.of(model)))
+    check_task(manifest.name, manifest.task, task)
+    return manifest
+
+
+def _manifest_path(model: ModelReference) -> Path:
+    if model.form is Form.MANIFEST:
+        return Path(str(model))
+    if model.form is not Form.NAME:
         raise ModelError(
             f"{model}: weights need a manifest that says how to feed and decode them; "
             "write one as docs/models.md shows, and pass that"
         )
     known = manifest_paths()
-    if model not in known:
-        raise ModelError(f"no model is named {model!r}; there are: {', '.join(known)}")
-    return read_manifest(known[model])
+    if str(model) not in known:
+        raise ModelError(f"no model is named {model.source!r}; there are: {', '.join(known)}")
+    return known[str(model)]

@@ -2,6 +2,17 @@
 
 from __future__ import annotations
 
+from edgesight import _core
+from edgesight.core.errors import ModelError
+from edgesight.core.references import ModelReference
+
+
+def open_bundle(origin: ModelReference, content: bytes, precision: _core.Precision) -> _core.Model:
+    try:
+        return _core.Model(content, precision)
+    except ModelError as error:
+        raise ModelError(f"{origin}: {describe_damage(content) or error}") from None
+
 
 def describe_damage(content: bytes) -> str | None:
     start = content[:256].lstrip().lower()

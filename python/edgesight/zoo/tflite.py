@@ -11,13 +11,12 @@ import json
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from edgesight import _core
-from edgesight.backends import check_kind, is_tflite
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import AnyManifest, Manifest, read_manifest
+from edgesight.core.manifest import DetectorManifest, Manifest, read_manifest
+from edgesight.core.references import Form, ModelReference, check_task
 from edgesight.zoo.catalog import find_manifest, manifest_paths
 from edgesight.zoo.damage import describe_damage
 from edgesight.zoo.weights import matches, read_weights
@@ -29,9 +28,9 @@ _LARGEST_MEMBER = 1 << 20
 
 @dataclass(frozen=True)
 class Published:
-    manifest: Manifest
+    manifest: DetectorManifest
     content: bytes
-    kind = "face"
+    task = _core.Task.BOXES
 
     @property
     def name(self) -> str:
@@ -40,28 +39,34 @@ class Published:
 
 @dataclass(frozen=True)
 class Export:
-    name: str
-    kind: str
+    model: _core.Model  # with no network
     content: bytes
-    description: bytes  # a bundle with no network
     channels_last: list[bool]
     original_sha256: str
 
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def task(self) -> _core.Task:
+        return self.model.task
+
     def as_maps(self, outputs: list[Any]) -> list[Any]:
-        if self.kind == "ear":
+        if self.task == _core.Task.EMBEDDING:
             return [outputs[0].reshape(1, -1, 1, 1)]
         pairs = zip(outputs, self.channels_last, strict=True)
         return [x.transpose(0, 3, 1, 2) if last else x for x, last in pairs]
 
 
-def tflite_form(manifest: AnyManifest) -> Manifest | None:
+def tflite_form(manifest: Manifest) -> DetectorManifest | None:
     """The manifest with the weights and outputs of its published .tflite file, if it has one."""
-    if not isinstance(manifest, Manifest) or not manifest.tflite:
+    if not isinstance(manifest, DetectorManifest) or not manifest.tflite:
         return None
     return replace(manifest, weights=manifest.tflite.weights, outputs=manifest.tflite.outputs)
 
 
-def require_tflite_form(manifest: AnyManifest) -> Manifest:
+def require_tflite_form(manifest: Manifest) -> DetectorManifest:
     if form := tflite_form(manifest):
         return form
     raise ModelError(
@@ -70,9 +75,9 @@ def require_tflite_form(manifest: AnyManifest) -> Manifest:
     )
 
 
-def original_of(source: str) -> str | None:
+def original_of(model: ModelReference) -> str | None:
     """The known model that a .tflite file was made from, if its weights are still the same."""
-    file = open_tflite(source)
+    file = open_tflite(model)
     if isinstance(file, Published):
         return file.name
     with suppress(ModelError):
@@ -81,19 +86,16 @@ def original_of(source: str) -> str | None:
     return None
 
 
-def open_tflite(source: str | bytes, kind: str | None = None) -> Published | Export:
-    """A manifest that is not of `kind` is refused before its weights are sought."""
-    if isinstance(source, str) and not is_tflite(source):
-        manifest = find_manifest(source)
-        check_kind(manifest.name, manifest.kind, kind or manifest.kind)
-        form = require_tflite_form(manifest)
+def open_tflite(model: ModelReference, task: _core.Task | None = None) -> Published | Export:
+    if not model.is_packed:
+        form = require_tflite_form(find_manifest(model, task))
         return Published(form, read_weights(form)[1])
+    content = model.read()
     try:
-        file = _recognise(source if isinstance(source, bytes) else Path(source).read_bytes())
-    except (OSError, ModelError) as error:
-        where = "the .tflite model" if isinstance(source, bytes) else source
-        raise ModelError(f"{where}: {getattr(error, 'strerror', error)}") from error
-    check_kind(file.name, file.kind, kind or file.kind)
+        file = _recognise(content)
+    except ModelError as error:
+        raise ModelError(f"{model}: {error}") from error
+    check_task(file.name, file.task, task)
     return file
 
 
@@ -115,7 +117,7 @@ def write_export(
 
 
 def _recognise(content: bytes) -> Published | Export:
-    if not is_tflite(content):
+    if ModelReference.of(content).form is not Form.TFLITE:
         raise ModelError(describe_damage(content) or "this is not a .tflite file")
     with suppress(zipfile.BadZipFile):
         archive = zipfile.ZipFile(io.BytesIO(content))
@@ -145,5 +147,4 @@ def _read_export(content: bytes, archive: zipfile.ZipFile) -> Export:
         raise
     except Exception as error:  # a damaged archive raises anything
         raise ModelError(f"it is damaged ({error}); export it again") from error
-    model = _core.Model(description, 0)
-    return Export(model.name, model.kind, content, description, layout, original)
+    return Export(_core.Model(description, _core.Precision.AUTO), content, layout, original)

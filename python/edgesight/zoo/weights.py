@@ -8,18 +8,18 @@ import sys
 from pathlib import Path
 
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import AnyManifest
+from edgesight.core.manifest import Manifest
 from edgesight.zoo.damage import describe_damage
 from edgesight.zoo.locations import added_models_folder, cache_folder, zoo_folder
 
 
-def cached_path(manifest: AnyManifest) -> Path:
+def cached_path(manifest: Manifest) -> Path:
     """Weights that cannot be downloaded again are kept out of the cache, which users may empty."""
     folder = cache_folder() / "weights" if manifest.weights.url else added_models_folder()
     return folder / manifest.name / Path(manifest.weights.file).name
 
 
-def local_path(manifest: AnyManifest) -> Path | None:
+def local_path(manifest: Manifest) -> Path | None:
     """Where the weights lie on this machine, unchecked."""
     places = [manifest.path.parent / manifest.weights.file]
     if manifest.weights.sha256:  # without a hash, a file of that name could be any model
@@ -30,7 +30,7 @@ def local_path(manifest: AnyManifest) -> Path | None:
     return next((path for path in places if os.path.isfile(path)), None)  # noqa: PTH113
 
 
-def read_weights(manifest: AnyManifest) -> tuple[Path, bytes]:
+def read_weights(manifest: Manifest) -> tuple[Path, bytes]:
     path = local_path(manifest)
     if path is not None:
         try:
@@ -42,11 +42,11 @@ def read_weights(manifest: AnyManifest) -> tuple[Path, bytes]:
     return path, _read_checked(path, manifest)
 
 
-def matches(manifest: AnyManifest, content: bytes) -> bool:
+def matches(manifest: Manifest, content: bytes) -> bool:
     return hashlib.sha256(content).hexdigest() == (manifest.weights.sha256 or "").lower()
 
 
-def _read_checked(path: Path, manifest: AnyManifest) -> bytes:
+def _read_checked(path: Path, manifest: Manifest) -> bytes:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -61,9 +61,9 @@ def _read_checked(path: Path, manifest: AnyManifest) -> bytes:
     return content
 
 
-def _download(manifest: AnyManifest, replaces_damaged: bool) -> Path:
+def _download(manifest: Manifest, replaces_damaged: bool) -> Path:
     weights, target = manifest.weights, cached_path(manifest)
-    if not weights.url and manifest.kind == "ear" and manifest.path.parent == zoo_folder():
+    if not weights.url and manifest.path.parent == zoo_folder():
         raise ModelError(
             f"{manifest.name}: its weights do not come with the package, because of their licence. "
             f"Take models/{weights.file} from edgesight's source and run `edgesight models add "

@@ -8,16 +8,19 @@ from typing import Any
 
 import click
 
-from edgesight.backends import PRECISIONS, is_packed, kind_of
+from edgesight._core import Task
+from edgesight.backends import PRECISIONS
 from edgesight.cli.common import echo, json_option, plot_option, threads_option
 from edgesight.cli.evaluate.runs import detect_all, folder_argument
 from edgesight.core.errors import ArgumentError, require_onnx
+from edgesight.core.references import ModelReference
 from edgesight.evaluate import wider
 from edgesight.evaluate.plots import save_plot
 from edgesight.evaluate.precision import Matches
 from edgesight.evaluate.runs import Trial
 from edgesight.tools.bench.document import Section, as_markdown, as_text
 from edgesight.zoo.catalog import manifest_paths
+from edgesight.zoo.inspection import task_of
 
 _HEADER = (
     *("Model", "Precision", "Parameters", "Conv layers", "MFLOPs, VGA", "MFLOPs, mean"),
@@ -63,13 +66,13 @@ def models(
     require_onnx("comparing")
     from edgesight.evaluate import comparison
 
-    if packed := next(filter(is_packed, names), None):
+    if packed := next((name for name in names if ModelReference.of(name).is_packed), None):
         raise ArgumentError(f"{packed}: it has no graph to count; name its model")
     labels = wider.read_labels(folder)
     present = wider.present_images(folder, labels)[::every]
     trials = [
         Trial(name, size="published", precision=precision)
-        for name in names or [name for name in manifest_paths() if kind_of(name) == "face"]
+        for name in names or [name for name in manifest_paths() if task_of(name) == Task.BOXES]
         for precision in precisions
     ]
     outcomes = detect_all(trials, [path for path, _ in present], threads)

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import onnx
 
 from edgesight.compiler.onnx_graph import parse_onnx
-from edgesight.compiler.source import open_source, read_onnx
 from edgesight.core.errors import ArgumentError, ModelError
-from edgesight.core.manifest import Manifest
+from edgesight.core.manifest import DetectorManifest
 from edgesight.tools.bench import flops_rules as rules
 from edgesight.tools.bench.flops_shapes import Graph, Node, Tensor, Unknown
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.damage import describe_damage
+from edgesight.zoo.graphs import open_source, read_onnx
 
 Size = tuple[int, int]
 
@@ -124,6 +124,6 @@ def open_costs(model: str) -> Costs:
         return Costs(parse_onnx(content, Path(model)))
     manifest = find_manifest(model)
     described = manifest.input
-    if not isinstance(manifest, Manifest):
+    if not isinstance(manifest, DetectorManifest):
         return Costs(read_onnx(manifest), described.size)
     return Costs(open_source(manifest).body, described.size, described.padded)

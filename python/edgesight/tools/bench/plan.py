@@ -9,15 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from edgesight.backends import BACKENDS, DELEGATE_PREFIX, is_packed, is_path, is_tflite, kind_of
+from edgesight.backends import BACKENDS, DELEGATE_PREFIX
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import AnyManifest
+from edgesight.core.manifest import Manifest
+from edgesight.core.references import KINDS, Form, ModelReference
 from edgesight.core.workers import usable_cores
 from edgesight.tasks.detector import DEFAULT_MODEL
 from edgesight.tools.bench.privacy import scrub
 from edgesight.tools.bench.results import Case, Kind
 from edgesight.tools.bench.scenes import EAR_SIZE
 from edgesight.zoo.catalog import find_manifest, manifest_paths
+from edgesight.zoo.inspection import task_of
 from edgesight.zoo.tflite import original_of, require_tflite_form
 from edgesight.zoo.weights import local_path, matches
 
@@ -25,13 +27,14 @@ from edgesight.zoo.weights import local_path, matches
 class Model(NamedTuple):
     source: str
     kind: Kind
+    form: Form
 
     @property
     def reference(self) -> str | None:
         """What the native engine runs, to check the answers."""
-        if not is_tflite(self.source):
+        if self.form is not Form.TFLITE:
             return self.source
-        original = original_of(self.source)
+        original = original_of(ModelReference(self.form, self.source))
         return original if original and is_installed(original) else None
 
 
@@ -48,7 +51,7 @@ class Axes:
     rates: Sequence[float] = ()
 
 
-def is_installed(name: str, form: Callable[[AnyManifest], AnyManifest] = lambda x: x) -> bool:
+def is_installed(name: str, form: Callable[[Manifest], Manifest] = lambda x: x) -> bool:
     """Whether it loads with no download, which damaged weights in the cache would start."""
     with suppress(ModelError, OSError):
         manifest = form(find_manifest(name))
@@ -59,7 +62,10 @@ def is_installed(name: str, form: Callable[[AnyManifest], AnyManifest] = lambda 
 
 def has_tflite_here(source: str) -> bool:
     """Whether LiteRT can run it with no download."""
-    return is_tflite(source) if is_packed(source) else is_installed(source, require_tflite_form)
+    model = ModelReference.of(source)
+    return (
+        model.form is Form.TFLITE if model.is_packed else is_installed(source, require_tflite_form)
+    )
 
 
 def installed_models() -> list[str]:
@@ -74,16 +80,17 @@ def name_models(sources: Sequence[str]) -> dict[str, Model]:
     """By the names that they have in results. A file's folders are left out."""
     models: dict[str, Model] = {}
     for source in dict.fromkeys(sources):
-        name = scrub(Path(source).name) if is_path(source) else source
+        model = ModelReference.of(source)
+        name = source if model.form is Form.NAME else scrub(Path(source).name)
         while name in models:
             name += "'"
-        models[name] = Model(source, cast(Kind, kind_of(source)))
+        models[name] = Model(source, cast(Kind, KINDS[task_of(model)]), model.form)
     return models
 
 
 def _base(name: str, model: Model, device: str, images: str | None) -> Case:
     case = Case(name, model.kind, device=device, scene=images or "photo")
-    if is_tflite(model.source) or device.startswith(DELEGATE_PREFIX):
+    if model.form is Form.TFLITE or device.startswith(DELEGATE_PREFIX):
         case = replace(case, backend="litert")
     if model.kind == "ear":
         return replace(case, width=EAR_SIZE[0], height=EAR_SIZE[1], scene=images or "ear")

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import edgesight as es
-from edgesight.backends import loaded_version
+from edgesight.backends.loading import loaded_version
 from edgesight.tools.bench.scenarios import back_to_back, frames_due, paced
 
 Say = Callable[[dict[str, Any]], None]

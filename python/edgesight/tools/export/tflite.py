@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from edgesight.backends import litert, onnxruntime
-from edgesight.backends.interpreters import Network, import_litert
-from edgesight.compiler.bundle import write_bundle, write_ear_bundle
-from edgesight.compiler.ear_source import EarSource
-from edgesight.compiler.source import Source, open_source
+from edgesight.backends.interpreters import TfliteNetwork, import_litert
+from edgesight.backends.loading import Runtime
+from edgesight.compiler.bundle import write_bundle
+from edgesight.compiler.source import SourceModel
 from edgesight.core.errors import ArgumentError, ModelError
-from edgesight.core.manifest import AnyManifest, EarManifest, Input, naming
+from edgesight.core.manifest import Input, Manifest, naming
 from edgesight.media.images import SAMPLE_PHOTO
 from edgesight.tools.export.converter import convert, find_converter
+from edgesight.zoo.graphs import open_source
 from edgesight.zoo.tflite import write_export
-from edgesight.zoo.weights import read_weights
 
 TOLERANCE = 2e-4  # of an output's largest value
 _LONGEST_SIDE = 8192
@@ -28,28 +27,29 @@ _LONGEST_SIDE = 8192
 _CHECKED_SIZES = ((640, 512), (321, 449), (154, 70), (1, 1))
 
 
-def export_tflite(manifest: AnyManifest, size: tuple[int, int] | None) -> tuple[bytes, float]:
+def export_tflite(manifest: Manifest, size: tuple[int, int] | None) -> tuple[bytes, float]:
     """The file, and its outputs' largest relative difference from onnxruntime's."""
     import_litert()
-    path = str(manifest.path)
-    original = onnxruntime.load(path, "cpu", "fp32", 1, manifest.kind)[1]
-    source = EarSource(manifest) if isinstance(manifest, EarManifest) else open_source(manifest)
+    original = Runtime(manifest.path, None, "onnxruntime").infer
+    assert original
+    source = open_source(manifest)
     size = _checked_size(source, size)
     width, height = source.probe_size
     shapes = [x.shape for x in original(np.zeros((1, 3, height, width), np.float32))]
     description = _describe(source, shapes, size)
-    program, digest = find_converter(), hashlib.sha256(read_weights(manifest)[1]).hexdigest()
+    program, digest = find_converter(), hashlib.sha256(source.weights).hexdigest()
 
     samples = list(_samples(manifest.input, size))
     expected = list(map(original, samples))
     with naming(manifest):
         network = convert(program, source.body, size)
-        outputs = Network("the converted network", network, "cpu", 1)(samples[0])
+        outputs = TfliteNetwork("the converted network", network, "cpu", 1)(samples[0])
         if len(outputs) != len(shapes):
             raise ModelError(f"onnx2tf gave it {len(outputs)} outputs, not {len(shapes)}")
         layout = list(map(_has_channels_last, outputs, expected[0]))
         content = write_export(network, description, layout, digest)
-        exported = litert.load(content, "cpu", "fp32", 1, manifest.kind)[1]
+        exported = Runtime(content, None, "litert").infer
+        assert exported
         differences = []
         for planes, wanted in zip(samples, expected, strict=True):
             differences.append(max(map(_difference, exported(planes), wanted)))
@@ -62,9 +62,7 @@ def export_tflite(manifest: AnyManifest, size: tuple[int, int] | None) -> tuple[
     return content, max(differences)
 
 
-def _checked_size(
-    source: Source | EarSource, size: tuple[int, int] | None
-) -> tuple[int, int] | None:
+def _checked_size(source: SourceModel, size: tuple[int, int] | None) -> tuple[int, int] | None:
     name, stated, fixed = source.manifest.name, source.manifest.input, source.fixed_size
     if fixed and size and size != fixed:
         raise ArgumentError(f"{name} runs only at {fixed[0]}x{fixed[1]}")
@@ -77,15 +75,12 @@ def _checked_size(
 
 
 def _describe(
-    source: Source | EarSource, shapes: Sequence[Sequence[int]], size: tuple[int, int] | None
+    source: SourceModel, shapes: Sequence[Sequence[int]], size: tuple[int, int] | None
 ) -> bytes:
-    if isinstance(source, EarSource):
-        return write_ear_bundle(source, shapes[0][1])
-    heads, stated = source.find_heads(shapes), source.manifest.input
-    if size and stated.size:  # its authors stretch images, now to this size
-        source.manifest = replace(source.manifest, input=replace(stated, size=size))
-    source.fixed_size = size
-    return write_bundle(source, heads)
+    manifest = source.manifest
+    if size and manifest.input.size:  # its authors stretch images, now to this size
+        manifest = replace(manifest, input=replace(manifest.input, size=size))
+    return write_bundle(replace(source.describe(shapes), manifest=manifest, fixed_size=size), {})
 
 
 def _samples(stated: Input, size: tuple[int, int] | None) -> Iterator[Any]:

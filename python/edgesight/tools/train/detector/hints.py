@@ -10,11 +10,11 @@ from torch.nn import functional
 
 from edgesight import _core
 from edgesight.compiler.build import Network
-from edgesight.compiler.source import open_source
 from edgesight.core.frames import to_frame
 from edgesight.tools.train.detector.network import SCORE, STRIDES, WIDTHS
 from edgesight.tools.train.pixels import Pixels
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.graphs import open_source
 
 # For each stride: the loss's weight, and how many cells of an image it looks at. The finest level
 # counts for less, since it must also learn faces that are too small for the teacher.
@@ -26,7 +26,7 @@ LEAST_WIDTH = 32
 class Hints(nn.Module):
     def __init__(self, teacher: str) -> None:
         super().__init__()
-        network = Network(open_source(find_manifest(teacher)))
+        network = Network(open_source(find_manifest(teacher, _core.Task.BOXES)))
         features = {
             network.source.probe_size[0] // layer.size[1]: layer
             for layer in network.layers
@@ -40,7 +40,9 @@ class Hints(nn.Module):
         )
         for weight in self.parameters():
             nn.init.zeros_(weight)
-        self._teacher = _core.Evaluator(_core.Model(network.feature_bundle(layers), 0), 1, None)
+        self._teacher = _core.Evaluator(
+            _core.Model(network.feature_bundle(layers), _core.Precision.AUTO), 1, None
+        )
 
     def forward(
         self, images: list[Pixels], features: list[Tensor], levels: list[Tensor], seed: list[int]

@@ -12,6 +12,7 @@ from edgesight.core.manifest import read_manifest
 from edgesight.tools.calibrate import calibrate
 from edgesight.tools.train.ear.network import INPUT_SIDE, EdgeEar
 from edgesight.tools.train.onnx_file import trace
+from edgesight.zoo.graphs import open_source
 
 MANIFEST = """\
 description = "An ear model made by edgesight train ear"
@@ -58,6 +59,6 @@ def export(
     described = read_manifest(manifest)  # it refuses a curve that makes no sense
     if calibration:
         ranges_path = manifest.with_suffix(".npz")
-        calibrate(open_network(described), calibration)[0].save(ranges_path)
+        calibrate(open_network(open_source(described)), calibration)[0].save(ranges_path)
         line = f"ranges = {json.dumps(ranges_path.name, ensure_ascii=False)}\n"
         write_whole(manifest, MANIFEST.format(ranges=line, **fields))

@@ -5,14 +5,15 @@ from pathlib import Path
 import torch
 from onnx import numpy_helper
 
-from edgesight.backends import check_kind
-from edgesight.compiler.source import read_onnx
+from edgesight._core import Task
 from edgesight.core.errors import ModelError
+from edgesight.core.references import check_task
 from edgesight.tools.train.ear.grow import grow, narrow_network
 from edgesight.tools.train.ear.imagenet import load_imagenet
 from edgesight.tools.train.ear.network import EdgeEar
 from edgesight.tools.train.ear.recipe import Recipe
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.graphs import read_onnx
 
 # EdgeNeXt's blocks start silent, which suits a long run. A short one needs them at once.
 PAPER_LAYER_SCALE, QUICK_LAYER_SCALE = 1e-6, 0.3
@@ -21,7 +22,7 @@ PAPER_LAYER_SCALE, QUICK_LAYER_SCALE = 1e-6, 0.3
 def load_model(network: EdgeEar, model: str) -> None:
     """Take the weights from the ONNX file of a model that was trained here."""
     manifest = find_manifest(model)
-    check_kind(manifest.name, manifest.kind, "ear")
+    check_task(manifest.name, manifest.task, Task.EMBEDDING)
     graph = read_onnx(manifest).graph
     state = {x.name: torch.tensor(numpy_helper.to_array(x)) for x in graph.initializer}
     for node in graph.node:  # the exporter stores equal weights once

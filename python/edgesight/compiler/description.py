@@ -1,0 +1,101 @@
+"""How a model is fed and how its outputs are read: all that the pipeline needs but the network.
+
+csrc/pipeline/model.cpp reads the sections, and docs/bundles.md lists them.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgesight.compiler import wire
+from edgesight.compiler.heads import SQUASHES, Heads
+from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """The network takes (pixel - mean) / std. Both are blue, green, red."""
+
+    mean: Sequence[float]
+    std: Sequence[float]
+
+    @classmethod
+    def stated_by(cls, manifest: Manifest) -> Normalization:
+        stated = manifest.input
+        return cls(stated.bgr(stated.mean), stated.bgr(stated.std))
+
+
+@dataclass(frozen=True)
+class Vector:
+    """An output that is read as an embedding."""
+
+    length: int
+    weights_sha256: bytes
+
+
+@dataclass(frozen=True)
+class Description:
+    manifest: Manifest
+    fixed_size: tuple[int, int] | None
+    reading: Heads | Vector | None  # None leaves the outputs raw
+    normalization: Normalization | None = None  # where it is not the manifest's
+
+    def sections(self) -> dict[bytes, bytes]:
+        classes = self.reading.classes if isinstance(self.reading, Heads) else []
+        name, *labels = (
+            wire.blob(x.encode(errors="replace")) for x in (self.manifest.name, *classes)
+        )
+        sections = {
+            b"NAME": b"".join([name, wire.integers(len(labels)), *labels]),
+            b"INPT": self._input_section(),
+        }
+        match self.manifest, self.reading:
+            case DetectorManifest() as manifest, Heads() as heads:
+                sections[b"DETC"] = _detector_section(manifest, heads)
+            case EmbeddingManifest() as manifest, Vector() as vector:
+                sections[b"EMBD"] = _embedding_section(manifest, vector)
+        return sections
+
+    def _input_section(self) -> bytes:
+        stated = self.manifest.input
+        normalization = self.normalization or Normalization.stated_by(self.manifest)
+        pairs = zip(normalization.mean, normalization.std, strict=True)
+        return wire.reals(*(value for pair in pairs for value in pair)) + wire.integers(
+            stated.channels == "rgb",
+            stated.align,
+            stated.min_side,
+            *(stated.size or self.fixed_size or (0, 0)),
+            bool(stated.size),
+            bool(self.fixed_size),
+        )
+
+
+def _embedding_section(manifest: EmbeddingManifest, vector: Vector) -> bytes:
+    curve = manifest.embedding.false_match_curve
+    points = b"".join(struct.pack("<dd", *point) for point in curve)
+    return wire.integers(vector.length) + vector.weights_sha256 + wire.integers(len(curve)) + points
+
+
+def _detector_section(manifest: DetectorManifest, heads: Heads) -> bytes:
+    decoder, faces, limits = manifest.decoder, manifest.faces, manifest.thresholds
+    first = heads.columns[0][0]
+    chunks = [
+        wire.integers(decoder.kind == "distances"),
+        wire.reals(*decoder.gains),
+        wire.integers(SQUASHES.index(heads.score_squash), len(first["quality"])),
+        wire.integers(SQUASHES.index(heads.quality_squash), len(first["landmarks"]) // 2),
+        wire.reals(limits.score, limits.nms, limits.eval_score, limits.eval_nms),
+        wire.integers(faces.max_pixels, faces.coarse_side),
+        wire.reals(faces.smallest, faces.largest),
+        wire.integers(len(heads.columns)),
+    ]
+    for index, level in enumerate(heads.columns):
+        chunks.append(wire.reals(0 if decoder.strides_from_grid else decoder.strides[index]))
+        chunks.append(wire.integers(len(level)))
+        for anchor, columns in zip(decoder.anchors(index), level, strict=True):
+            chunks.append(wire.reals(*anchor))
+            for field in ("scores", "quality", "boxes", "landmarks"):
+                chunks += [wire.integers(*column) for column in columns[field]]
+    return b"".join(chunks)
