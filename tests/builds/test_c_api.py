@@ -213,7 +213,7 @@ def test_bad_images_are_refused_and_the_detector_carries_on(detect, expected, sm
         (image("i420", *yuv, yuv=4), "argument: image.yuv"),
         (image("bgr", small, width=0), "image: .* no pixels"),
         (image("bgr", small, height=-120), "image: .* no pixels"),
-        (image("bgr", small, width=60000, height=60000), "image: .* 200 megapixels"),
+        (image("bgr", small, width=60000, height=60000), "image: .* 250 megapixels"),
         (image("gray", y, bit_depth=17, strided=False), "image: bit_depth"),
         (image("gray", y, bit_depth=10), "image: .* overlap"),
         (changed(image("bgr", small), 0, row_stride=160), "image: .* strides are in bytes"),

@@ -74,10 +74,10 @@ def png_header(width, height):
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", b"")
 
 
-@pytest.mark.parametrize("size", [(20_000, 10_001), (60_000, 60_000)])
+@pytest.mark.parametrize("size", [(25_000, 10_001), (60_000, 60_000)])
 def test_too_many_pixels_are_refused_before_decoding(size, recwarn):
     limit = Image.MAX_IMAGE_PIXELS
-    with pytest.raises(es.ImageError, match="200 megapixels"):
+    with pytest.raises(es.ImageError, match="250 megapixels"):
         read_image(png_header(*size))
     assert limit == Image.MAX_IMAGE_PIXELS and not recwarn
 

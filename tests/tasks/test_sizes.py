@@ -143,13 +143,52 @@ def test_bad_scales_and_budgets_are_refused(settings, detector):
         detector.replace(**settings)
 
 
-def test_inputs_past_the_limits_are_refused(detector):
+def test_inputs_past_the_limits_are_refused():
     def huge(width, height):
         return np.broadcast_to(np.uint8(0), (height, width, 3))
 
-    for size in ((20_000, 10_001), (70_000, 1)):
-        with pytest.raises(es.ImageError, match="200 megapixels and 65,535"):
+    detector = es.Detector()
+    for size in ((25_000, 10_001), (70_000, 1)):
+        with pytest.raises(es.ImageError, match="250 megapixels and 65,535"):
             detector.detect(huge(*size))
     with pytest.raises(es.ImageError, match="64 megapixels"):
         detector.replace(size="published").detect(huge(10_000, 10_000))
-    assert len(detector.detect(huge(20_000, 10_000))) == 0
+    for min_face in (1, 1e-30):
+        with pytest.raises(es.ImageError, match="1,000 megapixels"):
+            detector.replace(min_face=min_face).detect(huge(4000, 3000))
+    assert len(detector.detect(huge(16_384, 12_288))) == 0
+
+
+@pytest.mark.parametrize(
+    ("size", "zoom"),
+    [((16_384, 12_288), 1), ((9000, 7201), 1), ((4000, 3000), 7.3), ((60_000, 9), 2)],
+)
+def test_tiles_are_bounded_and_hold_every_face_whole(size, zoom):
+    smallest = es.Detector().plan(640, 480).smallest_face
+    plan = es.Detector(min_face=smallest / zoom).plan(*size)
+    assert plan.smallest_face == pytest.approx(smallest / zoom, rel=0.01)
+    tiles = [x for x in plan.passes if not x.keeps_from]
+    assert max(max(x.size) for x in tiles) < 4200
+    assert sum(np.prod(x.content[2:]) for x in tiles) < 1.3 * np.prod(size) * zoom**2
+    starts, lengths = np.hsplit(np.array([x.source for x in tiles]), 2)
+    assert starts.min() == 0 and tuple((starts + lengths).max(0)) == size
+    # Larger faces than this are left to the first coarse pass.
+    side = np.minimum(1.25 * plan.passes[len(tiles)].keeps_from if size[1] > 9 else 9, size)
+    corners = np.random.default_rng(0).uniform(0, size - side, (5000, 1, 2))
+    assert ((corners >= starts) & (corners + side <= starts + lengths)).all(2).any(1).all()
+
+
+def test_faces_on_the_seams_of_tiles_are_found_once(photo):
+    """A strip that is enlarged past the longest side of a pass, which is cheap to search."""
+    smallest = es.Detector().plan(640, 480).smallest_face
+    detector, image = es.Detector(min_face=smallest / 2), np.full((100, 33_000, 3), 120, np.uint8)
+    tiles = [x.source for x in detector.plan(33_000, 100).passes if not x.keeps_from]
+    edges = [x + width * (n % 2) for n, (x, _, width, _) in enumerate(tiles[1:-1])][::3]
+    face, box = framed(photo, 40, (100, 100))
+    lefts = [edge - 80 + 12 * n for n, edge in enumerate(edges)] + [32_900]
+    for left in lefts:
+        image[:, left : left + 100] = face
+    boxes = box + np.outer(lefts, [1, 0, 1, 0])
+    for faces in (detector.detect(image), detector.detect_near(image, boxes)):
+        assert len(faces) == len(boxes) > 4
+        assert box_overlaps(boxes, faces.xyxy).max(1).min() > 0.6

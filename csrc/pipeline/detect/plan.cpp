@@ -9,7 +9,11 @@ namespace es {
 namespace {
 
 constexpr double kMaxPassPixels = 64e6;
+constexpr double kMaxTiledPixels = 1e9;
+constexpr int kTileSide = 4096;
 constexpr size_t kMaxScales = 16;
+// Tiles are cut from the image as it is planned, so one that is decoded at half size needs none.
+static_assert(kMaxImagePixels < 4 * kMaxPassPixels);
 
 int scaled(int length, double scale) { return std::max(1, int(std::lround(length * scale))); }
 
@@ -20,13 +24,17 @@ struct Scale {
   Scale(double x, double y) : across(x), down(y) {}
 };
 
+bool fits_one_pass(const Rect& source, Scale scale) {
+  const double width = source.width * scale.across, height = source.height * scale.down;
+  return width * height <= kMaxPassPixels && std::max(width, height) <= kMaxImageSide;
+}
+
 // Pads right and below to what the network accepts.
 Pass scaled_pass(const InputSpec& input, const Rect& source, Scale scale, int border = 0) {
-  const double width = source.width * scale.across, height = source.height * scale.down;
-  if (width * height > kMaxPassPixels || std::max(width, height) > kMaxImageSide)
+  if (!fits_one_pass(source, scale))
     throw Error(Fault::Image,
                 "at this size the network's input would pass its limit of 64 "
-                "megapixels; use size=\"auto\" or a larger min_face");
+                "megapixels; use size=\"auto\", which works in tiles");
   Pass pass;
   pass.source = source;
   pass.content = {border, border, scaled(source.width, scale.across),
@@ -41,6 +49,43 @@ Pass scaled_pass(const InputSpec& input, const Rect& source, Scale scale, int bo
     pass.height = input.height;
   }
   return pass;
+}
+
+struct Interval {
+  int start, length;
+};
+
+// Cuts one side of the image into overlapping parts of about the same length.
+std::vector<Interval> tile_side(int length, double scale, double overlap) {
+  constexpr int kGrid = 64;  // tiles start on the cells that one whole pass would have
+  const double rest = std::max(length * scale - overlap, 1.0);
+  const int step = round_up(int(std::ceil(rest / std::ceil(rest / (kTileSide - overlap)))), kGrid);
+  std::vector<Interval> parts;
+  for (int at = 0, end = 0; end < length; at += step) {
+    const int start = int(at / scale);
+    end = int(std::min<double>(std::ceil((at + step + overlap) / scale), length));
+    parts.push_back({start, end - start});
+  }
+  return parts;
+}
+
+// One pass, or tiles where that would be too large. They overlap by more than the largest face that
+// the model finds, so each face lies whole in one of them.
+void cover(const Model& model, const Rect& whole, double scale, std::vector<Pass>& passes,
+           int border = 0) {
+  if (fits_one_pass(whole, scale))
+    return passes.push_back(scaled_pass(model.input, whole, scale, border));
+  const auto side = [&](int length) { return std::max<double>(length * scale, kTileSide); };
+  if (!(side(whole.width) * side(whole.height) <= kMaxTiledPixels))
+    throw Error(Fault::Image,
+                "at this size the network would search more than its limit of 1,000 megapixels; "
+                "use a larger min_face or smaller scales");
+  const double overlap = std::min(1.5 * model.detector->largest_face, kTileSide / 2.0);
+  for (const Interval down : tile_side(whole.height, scale, overlap))
+    for (const Interval across : tile_side(whole.width, scale, overlap)) {
+      const Rect tile{across.start, down.start, across.length, down.length};
+      passes.push_back(scaled_pass(model.input, tile, scale, border));
+    }
 }
 
 double fitting_scale(const Rect& source, int width, int height) {
@@ -97,8 +142,9 @@ void add_coarse_passes(const Model& model, const Rect& source, double scale,
     if (input.fixed)
       scale = std::min(scale,
                        fitting_scale(source, input.width - 2 * border, input.height - 2 * border));
-    passes.push_back(scaled_pass(input, source, scale, border));
-    passes.back().keeps_from = float(keeps_from);
+    const size_t first = passes.size();
+    cover(model, source, scale, passes, border);
+    for (size_t i = first; i < passes.size(); ++i) passes[i].keeps_from = float(keeps_from);
   }
 }
 
@@ -149,7 +195,9 @@ void plan_passes(const Model& model, const Sizing& sizing, int width, int height
     return passes.push_back(scaled_pass(input, whole, within));
   }
   for (const double multiple : sizing.scales) {
-    if (!stretched) {
+    if (sizing.mode == SizeMode::Auto) {
+      cover(model, whole, scale * multiple, passes);
+    } else if (!stretched) {
       passes.push_back(scaled_pass(input, whole, scale * multiple));
     } else if (multiple == 1) {
       passes.push_back(stretched_pass(width, height, input.width, input.height));
@@ -173,7 +221,8 @@ void plan_passes(const Model& model, const Sizing& sizing, int width, int height
 void narrow_passes(const Model& model, const std::vector<Box>& faces, std::vector<Pass>& passes) {
   // A region spans this many faces, and a face this many of the smallest that the model finds.
   constexpr double kRegion = 2.4, kFace = 3.3;
-  const Rect whole = passes.front().source;
+  const Rect last = passes.back().source;  // the whole image, or the tile in its far corner
+  const Rect whole{0, 0, last.x + last.width, last.y + last.height};
   const double smallest = model.detector->smallest_face;
   const double finest = smallest / smallest_face(model, passes);
   const auto planned = ptrdiff_t(passes.size());

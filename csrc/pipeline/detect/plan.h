@@ -21,7 +21,7 @@ struct Sizing {
   void check(const InputSpec&) const;
 };
 
-// Coarse passes come last.
+// Coarse passes come last. With SizeMode::Auto, a pass that is too large becomes tiles, row by row.
 void plan_passes(const Model&, const Sizing&, int width, int height, std::vector<Pass>& passes);
 
 // Replaces an image's passes by a small one around each of these faces, unless that is more work.

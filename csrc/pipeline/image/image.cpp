@@ -40,7 +40,7 @@ void check_image_size(int64_t width, int64_t height) {
   };
   if (width < 1 || height < 1) refuse(": it has no pixels");
   if (width > kMaxImageSide || height > kMaxImageSide || width * height > kMaxImagePixels)
-    refuse(", past the limit of 200 megapixels and 65,535 pixels a side; shrink or split it");
+    refuse(", past the limit of 250 megapixels and 65,535 pixels a side; shrink or split it");
 }
 
 void Image::check() const {

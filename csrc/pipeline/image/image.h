@@ -8,7 +8,7 @@
 namespace es {
 
 constexpr int kMaxImageSide = 65535;
-constexpr int64_t kMaxImagePixels = 200'000'000;
+constexpr int64_t kMaxImagePixels = 250'000'000;
 
 enum class Colour : int32_t { Bgr, Bt601Limited, Bt601Full, Bt709Limited, Bt709Full };
 

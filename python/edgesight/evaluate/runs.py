@@ -46,12 +46,12 @@ class Trial:
         )
 
     def _staged_passes(self, size: Size) -> list[tuple[int, Pass]]:
-        """Coarse passes belong to the first stage."""
-        order = iter(range(len(self.scales)))
-        return [
-            (len(self.scales) if x.flipped else 0 if x.keeps_from else next(order), x)
-            for x in self.detector.plan(*size).passes
-        ]
+        """Coarse passes belong to the first stage. A scale's tiles begin at the image's corner."""
+        staged, scale = [], -1
+        for x in self.detector.plan(*size).passes:
+            scale += x.source[:2] == (0, 0) and not x.flipped
+            staged.append((len(self.scales) if x.flipped else 0 if x.keeps_from else scale, x))
+        return staged
 
     def detect(self, rgb: NDArray[Any]) -> list[Scored]:
         """What is found up to each stage."""

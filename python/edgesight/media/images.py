@@ -71,7 +71,7 @@ def naming_faults(name: str) -> Iterator[None]:
     except UnidentifiedImageError as error:
         raise ImageError(f"{name}: not an image, or in a format that Pillow lacks") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise ImageError(f"{name}: past the limit of 200 megapixels; shrink or split it") from error
+        raise ImageError(f"{name}: past the limit of 250 megapixels; shrink or split it") from error
     except (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error) as error:
         raise ImageError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
