@@ -51,7 +51,10 @@ def corners(rows: Rows) -> Rows:
 def add_landmarks(rows: Rows, file: Path) -> None:
     """After a name and a count, the file has a box, five landmarks and a confidence a line."""
     marks = np.array(file.read_text().split()[2:], float).reshape(-1, 15)
-    marks = marks[marks[:, -1] >= LANDMARK_CONFIDENCE]
+    # About one line in eight has the landmarks of another face.
+    offsets = marks[:, 4:14].reshape(-1, 5, 2) - (marks[:, :2] + marks[:, 2:4] / 2)[:, None]
+    on_face = np.abs(offsets).max(axis=(1, 2), initial=0) < marks[:, 2:4].max(axis=1)
+    marks = marks[on_face & (marks[:, -1] >= LANDMARK_CONFIDENCE)]
     if len(marks):
         overlaps = box_overlaps(corners(rows), corners(marks))
         matched = overlaps.max(axis=1) >= LANDMARK_IOU

@@ -96,12 +96,17 @@ class Matches:
         *_, (hits, judged) = self._tally(np.array([threshold]), 0.5)
         return float(hits[0] / judged[0]) if judged[0] else None
 
-    def recall_by_attribute(self, threshold: float | None) -> dict[str, dict[str, dict[str, Any]]]:
-        """For each level, and each kind of the hard level's faces: their number, and the share
-        that is found at any score and at the threshold."""
+    def face_scores(self) -> Floats:
+        """For each face of each image, the score with which it was found, or minus infinity."""
         claims = self._claims(0.5)
         best = np.full(self._counted.shape[1], -np.inf)
         best[self._faces[claims]] = self._scores[claims]
+        return best
+
+    def recall_by_attribute(self, threshold: float | None) -> dict[str, dict[str, dict[str, Any]]]:
+        """For each level, and each kind of the hard level's faces: their number, and the share
+        that is found at any score and at the threshold."""
+        best = self.face_scores()
 
         def shares(chosen: NDArray[np.bool_]) -> dict[str, Any]:
             scores = best[chosen]

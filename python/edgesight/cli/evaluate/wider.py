@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import click
 
+from edgesight.cli.common import FILE
 from edgesight.cli.evaluate.runs import print_report, run_model, run_options, take_results
-from edgesight.core.tables import format_table
+from edgesight.core.tables import format_table, printable
+from edgesight.evaluate import fairness
 from edgesight.evaluate import wider as data_set
 from edgesight.evaluate.listings import Scored
 from edgesight.evaluate.plots import Panel, save_plot
@@ -23,6 +26,12 @@ from edgesight.evaluate.precision import Matches
     type=float,
     help="Also give recall and precision at this score. Default: the model's threshold in use.",
 )
+@click.option(
+    "--groups",
+    "groups_file",
+    type=FILE,
+    help="A CSV table of faces and their groups, such as skin tones, to give recall by.",
+)
 def wider(
     folder: Path,
     as_json: bool,
@@ -30,6 +39,7 @@ def wider(
     results: Path | None,
     save_results: Path | None,
     operating_threshold: float | None,
+    groups_file: Path | None,
     **options: Any,
 ) -> None:
     """Average precision and recall on the WIDER FACE validation images that are present.
@@ -41,6 +51,7 @@ def wider(
     if not results or data_set.has_images(folder):
         present = data_set.present_images(folder, labels)
         paths, images = [path for path, _ in present], [image for _, image in present]
+    groups = fairness.read_groups(groups_file, images) if groups_file else None
     if results:
         findings = take_results(results, lambda: data_set.read_results(results, images), options)
     else:
@@ -60,6 +71,10 @@ def wider(
         "operating_precision": matches.precision_at(operating_threshold),
         "recall": matches.recall_by_attribute(operating_threshold),
     }
+    if groups:
+        scores = matches.face_scores()
+        passed = scores > -inf if operating_threshold is None else scores >= operating_threshold
+        figures["groups"] = fairness.recall_by_group(groups, images, passed)
 
     def score(found: Sequence[Scored]) -> dict[str, float]:
         return Matches(images, found).average_precision()
@@ -86,6 +101,20 @@ def _tables(figures: dict[str, Any]) -> list[str]:
         for name, x in named.items()
     ]
     tables.append(format_table(("kind of face", "faces", *shares.values()), kinds))
+    if "groups" in figures:
+        groups = [
+            (
+                printable(f"{column}: {value}"),
+                f"{x['faces']:,}",
+                f"{x['recall']:.3f}",
+                "{:.3f} to {:.3f}".format(*x["interval"]),
+            )
+            for column, named in figures["groups"].items()
+            for value, x in named.items()
+        ]
+        faces = f"faces from {fairness.LEAST_HEIGHT} px"
+        header = ("group", faces, [*shares.values()][-1], "95% interval")
+        tables.append(format_table(header, groups))
     if figures["operating_precision"] is not None:
         tables.append(f"precision at {threshold:g}: {figures['operating_precision']:.3f}")
     return tables
