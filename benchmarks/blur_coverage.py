@@ -10,18 +10,21 @@ import numpy as np
 from edgesight.core.tables import format_table
 from edgesight.evaluate.wider import LEVELS, present_images, read_labels
 from edgesight.media.canvas import bounds_within, part
-from edgesight.media.images import read_samples
-from edgesight.tasks.anonymize.stills import WarySearch, head_of
+from edgesight.media.images import read_image
+from edgesight.tasks.anonymize.sensitive import SensitiveDetector
+from edgesight.tasks.anonymize.stills import head_of
 
 COVERED = 0.95  # of a labelled box's pixels
 LARGE = 32  # pixels of height
 
 
-def measure(detector: es.Detector | WarySearch, folder: Path, every: int = 1) -> dict[str, float]:
+def measure(
+    detector: es.Detector | SensitiveDetector, folder: Path, every: int = 1
+) -> dict[str, float]:
     covered: dict[str, list[bool]] = {name: [] for name in (*LEVELS, "large")}
     areas = []
     for path, labels in present_images(folder, read_labels(folder))[::every]:
-        image = read_samples(path)
+        image = read_image(path)
         mask = np.zeros(image.shape[:2], np.uint8)
         for face in detector.detect(image, "rgb").xyxy.tolist():
             part(mask, bounds_within(mask, head_of(face)))[:] = 1
@@ -41,8 +44,8 @@ def measure(detector: es.Detector | WarySearch, folder: Path, every: int = 1) ->
 def main(wider: Path, models: list[str], usual: bool) -> None:
     rows = []
     for plain in map(es.Detector, models):
-        wary = WarySearch(plain)
-        tried = [(wary, wary.detector.score_threshold), (plain, plain.score_threshold)]
+        sensitive = SensitiveDetector(plain)
+        tried = [(sensitive, sensitive.detector.score_threshold), (plain, plain.score_threshold)]
         for detector, threshold in tried[: 1 + usual]:
             shares = (f"{share:.1%}" for share in measure(detector, wider).values())
             rows.append([plain.name, f"{threshold:.2f}", *shares])

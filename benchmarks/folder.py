@@ -18,7 +18,7 @@ import edgesight as es
 import numpy as np
 from edgesight.cli.common import parse_size
 from edgesight.core.tables import format_table
-from edgesight.core.workers import Lender, map_in_order, usable_cores
+from edgesight.core.workers import ObjectPool, map_in_order, usable_cores
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import read_weights
@@ -45,7 +45,7 @@ class OpenCvDetector:
 
 def opencv_loop(model: str, paths: list[Path], loops: int, detector: es.Detector) -> int:
     cv2.setNumThreads(usable_cores() // loops)
-    detectors = Lender(lambda: OpenCvDetector(model, detector))
+    detectors = ObjectPool(lambda: OpenCvDetector(model, detector))
 
     def count_faces(path: Path) -> int:
         return len(detectors.call(OpenCvDetector.__call__, cv2.imread(str(path))))

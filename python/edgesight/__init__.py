@@ -14,6 +14,7 @@ from edgesight.core.errors import (
     ImageError,
     ModelError,
 )
+from edgesight.core.forks import delay_fork as _delay_fork
 from edgesight.core.frames import Planes
 from edgesight.tasks.detector import Detector
 from edgesight.tasks.gallery.gallery import Gallery, Match
@@ -23,7 +24,7 @@ from edgesight.tasks.recognizer import EarRecognizer
 _LATER = {
     "Stream": "tasks.streams",
     "Tracker": "tasks.tracking",
-    "VideoFrame": "tasks.streams",
+    "VideoFrame": "tasks.video_frame",
     "align_faces": "media.crops",
     "anonymize": "tasks.anonymize.stills",
     "blur_faces": "tasks.anonymize.stills",
@@ -42,15 +43,16 @@ if TYPE_CHECKING:
     from edgesight.tasks.anonymize.stills import blur_faces as blur_faces
     from edgesight.tasks.detect_files import detect_files as detect_files
     from edgesight.tasks.streams import Stream as Stream
-    from edgesight.tasks.streams import VideoFrame as VideoFrame
     from edgesight.tasks.streams import stream as stream
     from edgesight.tasks.tracking import Tracker as Tracker
+    from edgesight.tasks.video_frame import VideoFrame as VideoFrame
 else:
 
     def __getattr__(name):
         if name not in _LATER:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_LATER[name]}"), name)
+        with _delay_fork:
+            return getattr(importlib.import_module(f"{__name__}.{_LATER[name]}"), name)
 
     def __dir__():
         return [*globals(), *_LATER]

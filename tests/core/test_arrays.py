@@ -6,6 +6,7 @@ import cv2
 import edgesight as es
 import numpy as np
 import pytest
+from edgesight.core.frames import to_frame
 from support import PHOTO_FACE, as_rows, assert_identical, assert_one_face, assert_same_rows
 
 
@@ -44,6 +45,9 @@ def test_layouts_are_identical(layout, detect, photo):
 def test_bit_depth(detect, photo):
     twelve_bits = np.rint(photo * (4095 / 255)).astype(np.uint16)
     assert_identical(detect(twelve_bits, bit_depth=12), detect(photo))
+    assert_identical(detect(twelve_bits), detect(photo))
+    twelve_bits[1, 1] = 65535  # one sample is enough to show that all bits are in use
+    assert to_frame(twelve_bits).wide_bits == 16
 
 
 def test_gray(detect, photo):

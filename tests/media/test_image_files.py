@@ -1,13 +1,16 @@
 import io
+import os
 import struct
+import threading
 import zlib
 
+import cv2
 import edgesight as es
 import numpy as np
 import pytest
-from edgesight.media.images import find_images, read_image
+from edgesight.media.images import SAMPLE_PHOTO, find_images, read_image, read_reduced
 from PIL import Image
-from support import PHOTO_FACE, assert_identical, assert_one_face
+from support import PHOTO_FACE, assert_identical, assert_one_face, run_python
 
 Turn = Image.Transpose
 # What a camera did to the upright picture when it stored this orientation.
@@ -84,8 +87,95 @@ def test_too_many_pixels_are_refused_before_decoding(size, recwarn):
 
 def test_a_200_megapixel_phone_photo_is_read(detector, recwarn):
     file = io.BytesIO()
-    Image.new("L", (16_320, 12_240)).save(file, "JPEG")
+    Image.new("L", (16_384, 12_288)).save(file, "JPEG")
     assert len(detector.detect(file.getvalue())) == 0 and not recwarn
+
+
+@pytest.mark.parametrize("scale", [1, 0.4, 0.25, 0.1])
+@pytest.mark.parametrize(
+    ("mode", "options"), [("RGB", {}), ("RGB", {"progressive": True}), ("L", {}), ("CMYK", {})]
+)
+def test_a_jpeg_past_pillows_limit_is_read_alike_and_the_limit_stays(
+    mode, options, scale, picture, monkeypatch
+):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x0112] = 6
+    picture.crop((0, 0, 637, 479)).convert(mode).save(file, "JPEG", exif=exif, **options)
+    expected, _ = read_reduced(file.getvalue(), lambda _: scale - 0.01)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 140_000)
+
+    def scale_wanted(size):
+        with pytest.raises(Image.DecompressionBombError):
+            Image.open(file)
+        return scale
+
+    samples, size = read_reduced(file.getvalue(), scale_wanted)
+    np.testing.assert_array_equal(samples, expected)
+    assert size == (479, 637)
+    with pytest.raises(es.ImageError, match="not enough"):
+        read_image(file.getvalue()[:5000])
+
+
+def test_other_formats_than_jpeg_and_png_keep_pillows_limit(picture, monkeypatch, tmp_path):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 140_000)
+    for name in ("a.png", "a.bmp"):
+        picture.save(tmp_path / name)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), np.asarray(picture))
+    with pytest.raises(es.ImageError, match="Pillow's limit"):
+        read_image(tmp_path / "a.bmp")
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("name", ["gray.png", "gray.tiff", "gray.pgm", "colour.png", "colour.tiff"])
+def test_sixteen_bit_files_with_fewer_in_use(name, bits, photo, detector, tmp_path):
+    if name.startswith("colour"):
+        bits = max(bits, 12)  # Pillow keeps only the upper byte
+    else:
+        photo = cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY)
+    cv2.imwrite(str(tmp_path / name), photo.astype(np.uint16) << bits - 8)
+    assert_one_face(detector.detect(tmp_path / name), PHOTO_FACE)
+    error = read_image(tmp_path / name)[..., ::-1] - np.atleast_3d(photo).astype(int)
+    assert np.abs(error).max() <= (16 if name.startswith("colour") else 1)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
+def test_a_pipe_that_is_named_is_read(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[SAMPLE_PHOTO.read_bytes()], daemon=True).start()
+    np.testing.assert_array_equal(read_image(pipe), np.asarray(Image.open(SAMPLE_PHOTO)))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tiff"])
+def test_fork_during_another_threads_first_file(suffix, picture, tmp_path):
+    """It asks to fork whenever that thread is in the middle of an import."""
+    code = """
+import os, queue, signal, sys, threading, time, warnings, edgesight as es
+warnings.simplefilter("ignore")
+detector, importing = es.Detector(size=(160, 120)), queue.SimpleQueue()
+
+def pause_in_modules(event, arguments):
+    if event == "exec" and threading.current_thread().name == "first":
+        importing.put(event)
+        time.sleep(0.001)
+
+sys.addaudithook(pause_in_modules)
+work = lambda: (detector.detect(sys.argv[1]), importing.put(None))
+threading.Thread(target=work, name="first").start()
+statuses = set()
+while importing.get():
+    if os.fork() == 0:
+        signal.alarm(20)
+        os._exit(len(detector.detect(sys.argv[1])) != 1)
+    statuses.add(os.wait()[1])
+    while importing.qsize() > 1:
+        importing.get()
+print(*statuses)
+"""
+    exif = Image.Exif()
+    exif[0x0112] = 1
+    picture.save(tmp_path / f"a{suffix}", exif=exif)
+    assert run_python(code, tmp_path / f"a{suffix}") == "0\n"
 
 
 def test_broken_files_are_named(picture, tmp_path):

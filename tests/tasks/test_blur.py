@@ -1,13 +1,14 @@
 import io
+import sys
 
 import cv2
 import edgesight as es
 import numpy as np
 import pytest
-from clips import detail, read_clip, scene, walk, write_clip
-from edgesight.tasks.anonymize.stills import WarySearch
+from clips import detail, portrait, read_clip, scene, walk, write_clip
+from edgesight.tasks.anonymize.sensitive import SensitiveDetector
 from PIL import Image, PngImagePlugin
-from support import ROOT, ZOO
+from support import ROOT, ZOO, run_python
 
 HEAD = np.s_[45:310, 150:400]  # of the photo: hair, ears and chin
 
@@ -17,6 +18,61 @@ def test_the_whole_head_is_hidden(model, load, photo):
     hidden = es.anonymize(photo, load(model))
     assert detail(hidden[HEAD]) < 0.25 * detail(photo[HEAD])
     assert len(load("yunet-n").detect(hidden)) == 0
+
+
+def dithered(rgb):
+    return np.asarray(Image.fromarray(rgb).convert("1").convert("RGB"))
+
+
+def beside_a_window(rgb):
+    dark = rgb // 20
+    dark[:, 480:] = 230
+    return dark
+
+
+SPOILT = {
+    "dark": lambda x: x // 16,
+    "darker": lambda x: x // 40,
+    "dark beside a window": beside_a_window,
+    "washed out": lambda x: x // 16 + 235,
+    "dithered": dithered,
+    "twelve bits": lambda x: x * np.uint16(16),
+}
+
+
+def restored(image):
+    """The head, as someone who wants to see it would make it."""
+    smooth = cv2.GaussianBlur(image[HEAD].astype(np.float32), (0, 0), 1.5)
+    return cv2.normalize(smooth, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+
+
+def likeness(image, original):
+    """The correlation of the fine structure of the two faces."""
+    faces = (restored(x)[70:230, 55:185].mean(2) for x in (image, original))
+    return np.corrcoef([(x - cv2.GaussianBlur(x, (0, 0), 6)).ravel() for x in faces])[0, 1]
+
+
+@pytest.mark.parametrize("spoil", SPOILT.values(), ids=SPOILT)
+def test_a_face_that_could_be_brought_out_is_hidden(spoil, photo, run):
+    cv2.imwrite("a.png", image := spoil(photo))
+    assert run("detect", "a.png", "--blur", "-o", "b.png").exit_code == 0
+    assert likeness(image, photo) > 0.6
+    for hidden in (es.anonymize(image), cv2.imread("b.png")):
+        assert likeness(hidden, photo) < 0.25
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("kind", ["dark", "dithered"])
+def test_so_it_is_in_video(kind, threads, photo, tmp_path):
+    path = write_clip(tmp_path / "a.avi", [SPOILT[kind](photo)] * 2, codec="HFYU")
+    frames = list(es.stream(path, es.Detector(threads=threads), blur=True))
+    assert len(frames) == 2 and all(likeness(frame.image, photo) < 0.25 for frame in frames)
+
+
+@pytest.mark.parametrize("level", [0, 1, 128, 255])
+@pytest.mark.parametrize("size", [(1, 1), (3, 200), (90, 90)])
+def test_a_blank_picture_stays_as_it_is(level, size):
+    assert (es.anonymize(np.full((*size, 3), level, np.uint8)) == level).all()
 
 
 def test_only_a_few_means_of_a_head_survive(photo, detector):
@@ -40,7 +96,7 @@ def test_the_threshold_follows_the_model_unless_it_is_given(load):
 def test_a_large_box_needs_more_confidence_than_a_small_one_but_less_than_usual(detector):
     boxes = np.float32([[0, 0, 9, 9], [0, 0, 400, 400], [0, 0, 480, 480]])
     faces = es.Detections(boxes, np.float32([0.3, 0.3, 0.45]), None, np.arange(3))
-    assert WarySearch(detector).sift(faces, np.empty((480, 640))).class_id.tolist() == [0, 2]
+    assert SensitiveDetector(detector).sift(faces, np.empty((480, 640))).class_id.tolist() == [0, 2]
 
 
 def test_a_small_face_in_a_large_photo_is_hidden(photo):
@@ -49,11 +105,29 @@ def test_a_small_face_in_a_large_photo_is_hidden(photo):
     assert detail(es.anonymize(image)[face]) < 0.2 * detail(image[face])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's count of memory")
+def test_a_photo_too_large_for_one_pass_is_blurred_in_bounded_memory(photo, tmp_path):
+    code = """
+import sys
+from edgesight.cli import main
+main(["detect", sys.argv[1], "--blur", "-o", sys.argv[2], "--threads", "1"], standalone_mode=False)
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    image = np.full((7200, 9000), 110, np.uint8)
+    image[7000:7040, 8800:8840] = portrait(photo, 40)[..., 1]
+    cv2.imwrite(str(tmp_path / "a.jpg"), image)
+    peak = 1024 * int(run_python(code, tmp_path / "a.jpg", tmp_path / "b.jpg").split()[-1])
+    face = np.s_[7010:7032, 8812:8828]
+    hidden = cv2.imread(str(tmp_path / "b.jpg"), cv2.IMREAD_GRAYSCALE)[face]
+    assert detail(np.dstack([hidden] * 3)) < 0.3 * detail(np.dstack([image[face]] * 3))
+    assert peak < 8 * image.size + 200e6
+
+
 def test_most_labelled_faces_are_covered_by_default(data, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from blur_coverage import measure
 
-    result = measure(WarySearch(None), data / "wider", every=9)
+    result = measure(SensitiveDetector(None), data / "wider", every=9)
     assert result["easy"] > 0.85 and result["area"] < 0.4
 
 

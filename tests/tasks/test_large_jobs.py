@@ -11,7 +11,7 @@ import edgesight as es
 import numpy as np
 import pytest
 from clips import portrait
-from edgesight.cli.outputs import Jobs
+from edgesight.cli.detect.jobs import Jobs
 from edgesight.core.geometry import box_overlaps
 from edgesight.media import images
 from PIL import Image
@@ -47,7 +47,7 @@ def test_paths_are_taken_only_as_results_are(archive):
 def test_the_command_keeps_no_list_of_its_jobs(tmp_path):
     for number in range(500):
         (tmp_path / f"{number}.jpg").touch()
-    jobs = Jobs([str(tmp_path)], str(tmp_path.with_name("out")), None)
+    jobs = Jobs([str(tmp_path)], str(tmp_path.with_name("out")), None, False)
     assert jobs.count == 500 and len(pickle.dumps(jobs)) < 12 * jobs.count
 
 
@@ -76,7 +76,7 @@ def test_a_jpeg_is_decoded_no_larger_than_the_finest_pass_needs(
 ):
     (encoded, whole), sized, shapes = large_jpeg, detector.replace(**options), []
     monkeypatch.setattr(
-        images, "_samples", lambda x, y, f=images._samples: shapes.append(x.size) or f(x, y)
+        images, "_samples", lambda x, f=images._samples: shapes.append(x.size) or f(x)
     )
     found, expected = sized.detect(encoded), sized.detect(whole, "rgb")
     assert shapes == [(-(-2401 // shrink), -(-3203 // shrink))]

@@ -32,7 +32,7 @@ def test_memory_stays_flat(kind, frames):
 
 
 @on_linux
-def test_memory_comes_back_after_a_huge_image(weights):
+def test_memory_comes_back_after_a_huge_image():
     code = """
 import numpy as np, edgesight as es
 detector = es.Detector(size="published", precision="fp32")
@@ -137,7 +137,9 @@ def heed_ctrl_c():
 @on_linux
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_leaves_no_half_written_video(number, folder):
-    with start(folder, "a.avi", "-o", "out.avi", "--threads", "2", preexec_fn=heed_ctrl_c) as child:
+    with start(
+        folder, "a.avi", "-o", "out.avi", "--overwrite", "--threads", "2", preexec_fn=heed_ctrl_c
+    ) as child:
         child.stdout.readline()
         child.send_signal(number)
         assert (child.communicate(timeout=60)[1].strip(), child.returncode) == ("Aborted!", 1)
@@ -173,7 +175,7 @@ def test_ctrl_c_ends_a_cameras_recording_and_keeps_it(tmp_path, photo):
 
 
 def test_a_closed_pipe_leaves_no_half_written_video(folder):
-    with start(folder, "a.avi", "-o", "out.avi") as child:
+    with start(folder, "a.avi", "-o", "out.avi", "--overwrite") as child:
         child.stdout.readline()
         child.stdout.close()
         assert child.stderr.read() == ""
@@ -186,7 +188,9 @@ def test_writes_that_fail_inside_opencv_are_noticed(folder):
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
-    with start(folder, "a.avi", "-o", "out.avi", "--max-frames", "80", preexec_fn=limit) as child:
+    with start(
+        folder, "a.avi", "-o", "out.avi", "--overwrite", "--max-frames", "80", preexec_fn=limit
+    ) as child:
         message = child.communicate(timeout=60)[1]
     assert (child.returncode, message.count("\n")) == (1, 1) and os.strerror(errno.EFBIG) in message
 
@@ -198,7 +202,7 @@ def filling_disk(monkeypatch):
 
 
 def test_a_full_disk_leaves_the_earlier_video(folder, run, filling_disk):
-    result = run("detect", "a.avi", "-o", "out.avi")
+    result = run("detect", "a.avi", "-o", "out.avi", "--overwrite")
     assert result.exit_code == 1 and "No space left" in result.stderr
 
 

@@ -147,8 +147,8 @@ def test_without_opencv_only_video_fails(run, clip, photo, monkeypatch):
     first.save("moving.gif", save_all=True, append_images=others)
     monkeypatch.setitem(sys.modules, "cv2", None)
     assert "[video] extra" in run("detect", clip).stderr
-    for options in (["--blur"], ["--crops", "faces", "--align"]):
-        result = run("detect", "still.png", "moving.gif", "--json", "-o", "out", *options)
+    for options in (["--blur"], ["--align", "--crops", "faces"]):
+        result = run("detect", "still.png", "moving.gif", "--json", "-o", options[0][2:], *options)
         assert (result.exit_code, len(result.stdout.splitlines())) == (0, 4)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from edgesight.backends import DELEGATE_PREFIX
 from edgesight.backends.per_process import PerProcess
 from edgesight.core.errors import DeviceError, ModelError, import_optional
-from edgesight.core.workers import Lender
+from edgesight.core.workers import ObjectPool
 
 _RECENT_PASSES = 32
 _MOST_SIZES = 6
@@ -45,7 +45,7 @@ class TfliteNetwork:
     def __init__(self, name: str, content: bytes, device: str, threads: int) -> None:
         self._runtime = import_litert()
         self._name, self._content, self._device, self._threads = name, content, device, threads
-        self._interpreters = PerProcess(lambda: Lender(_Sizes))
+        self._interpreters = PerProcess(lambda: ObjectPool(_Sizes))
         try:
             interpreter = self._runtime.Interpreter(model_content=content)
         except ValueError as error:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from edgesight.backends import BACKENDS, DELEGATE_PREFIX, DEVICES, PRECISIONS, check_device
+from edgesight.core.files import protect_existing
 from edgesight.core.workers import usable_cores
 from edgesight.tasks.detector import DEFAULT_MODEL
 
@@ -43,6 +44,21 @@ def parse_sides(text: str, longest: int = 8192) -> tuple[int, int]:
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+# It is read first, so that other options can check their files as they are parsed.
+overwrite_option = click.option(
+    "--overwrite",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=lambda context, _, value: context.meta.update(overwrite=value),
+    help="Replace files that exist.",
+)
+
+
+def may_overwrite() -> bool:
+    return bool(click.get_current_context().meta["overwrite"])
+
+
 def _plot_path(text: str) -> Path:
     from edgesight.evaluate.plots import check_plot
 
@@ -50,9 +66,23 @@ def _plot_path(text: str) -> Path:
     return Path(text)
 
 
-plot_option = click.option(
-    "--plot", type=_plot_path, metavar="FILE", help="Save the curves as .png, .svg or .pdf."
-)
+def _protect_plot(_context: object, _option: object, path: Path | None) -> Path | None:
+    if path:
+        from edgesight.evaluate.plots import PLOT_MARK
+
+        protect_existing(path, may_overwrite(), PLOT_MARK.encode())
+    return path
+
+
+def plot_option(command: Command) -> Command:
+    plot = click.option(
+        "--plot",
+        type=_plot_path,
+        callback=_protect_plot,
+        metavar="FILE",
+        help="Save the curves as .png, .svg or .pdf.",
+    )
+    return plot(overwrite_option(command))
 
 
 device_option = click.option(

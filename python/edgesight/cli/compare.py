@@ -33,7 +33,7 @@ def compare(
     A folder stands for repeated runs of the same thing. One file alone is shown as `bench` did.
     """
     files = ReportFiles(**outputs)
-    files.check(file for path in results for file in result_files(path))
+    files.check((file for path in results for file in result_files(path)), len(results) > 1)
     sides = read_sides(results)
     if len(sides) == 1 and (fail_on_regression or len(sides[0].results) > 1):
         raise click.UsageError("a comparison needs two results, or two folders of them")

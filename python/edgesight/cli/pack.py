@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgesight.cli.common import FOLDER, NEW_FILE, with_progress
+from edgesight.cli.common import FOLDER, NEW_FILE, may_overwrite, overwrite_option, with_progress
 from edgesight.core.errors import ArgumentError, require_onnx
-from edgesight.core.files import protect_inputs, write_whole
+from edgesight.core.files import protect_existing, protect_inputs, write_whole
 from edgesight.core.references import BUNDLE_SUFFIX
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
@@ -18,6 +18,9 @@ from edgesight.zoo.weights import local_path
 if TYPE_CHECKING:
     from edgesight.compiler.build import BaseNetwork
     from edgesight.compiler.ranges import Ranges
+
+# Earlier results, which new ones may replace.
+_BUNDLE, _RANGES = rb"\A\x89ESB\r\n", rb"(?s)\APK.*network\.npy.*accurate\.npy"
 
 
 @click.command()
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
     type=click.Choice(("fp32", "int8")),
     help="Pack only this form, for a smaller file. Default: both.",
 )
+@overwrite_option
 def pack(
     model: str,
     output: Path | None,
@@ -51,11 +55,23 @@ def pack(
     manifest = find_manifest(model)
     network = open_network(open_source(manifest))
     output = output or Path(manifest.name + BUNDLE_SUFFIX)
-    for target in (output, save_ranges):
-        protect_inputs(target, (manifest.path, local_path(manifest)))
+    if save_ranges and save_ranges.resolve() == output.resolve():
+        raise ArgumentError("the bundle and the ranges each need a file of their own")
+    for target, own_kind in ((output, _BUNDLE), (save_ranges, _RANGES)):
+        if target:
+            protect_inputs(target, (manifest.path, local_path(manifest)))
+            protect_existing(target, may_overwrite(), own_kind)
     ranges = _calibrated(network, calibrate) if calibrate else stated_ranges(manifest)
     if precision == "int8" and not ranges:
         raise ArgumentError(f"{manifest.name} has no int8 ranges; pass --calibrate DIR")
+    if precision == "int8" and ranges and not ranges.accurate:
+        raise ArgumentError(
+            f"{manifest.name} did not pass its calibration, so int8 is not packed alone; calibrate "
+            "on more images, or leave out --precision to pack both forms"
+        )
+    if ranges and calibrate and not precision:
+        verdict = "will use int8" if ranges.accurate else "will stay with fp32"
+        click.echo(f"Precision auto {verdict}.")
     if ranges and save_ranges:
         ranges.save(save_ranges)
     forms = [precision] if precision else ["fp32", "int8"] if ranges else ["fp32"]
@@ -73,6 +89,5 @@ def _calibrated(network: BaseNetwork, folder: Path) -> Ranges:
     ranges, drift = calibrate(
         network, images, lambda paths: with_progress(paths, len(paths), "image")
     )
-    verdict = "will use int8" if drift.acceptable else "will stay with fp32"
-    click.echo(f"{drift}\nPrecision auto {verdict}.")
+    click.echo(drift)
     return ranges

@@ -10,15 +10,25 @@ from typing import Any
 
 import click
 
-from edgesight.cli.common import Command
+from edgesight.cli.common import Command, may_overwrite, overwrite_option
 from edgesight.core.errors import ArgumentError, import_optional
-from edgesight.core.files import protect_inputs, write_whole
+from edgesight.core.files import protect_existing, protect_inputs, write_whole
 from edgesight.tools.bench.document import Section, as_csv, as_html, as_markdown, as_text
 
 _FORMATS = {"json": "JSON", "csv": "CSV", "markdown": "Markdown", "report": "an HTML report"}
+# How an earlier report is known, which a new one may replace.
+_FOOTER = "\nWritten by edgesight.\n"
+_OWN_KIND = {
+    "json": rb'\A\{"format": "edgesight-bench"',
+    "csv": rb"\Amodel,kind,backend,device,",
+    "markdown": _FOOTER.encode() + rb"\Z",
+    "report": rb"\A<!doctype html>.*\n.*\n<title>edgesight( on|:) ",
+}
+_COMPARISON = {"json": rb'\A\[\{"model": .*"time_verdict": '}
 
 
 def file_options(command: Command) -> Command:
+    command = overwrite_option(command)
     for name, kind in reversed(_FORMATS.items()):
         path = click.Path(dir_okay=False, allow_dash=True)
         command = click.option(f"--{name}", type=path, help=f"Save {kind}; - prints it.")(command)
@@ -32,7 +42,7 @@ class ReportFiles:
     markdown: str | None
     report: str | None
 
-    def check(self, inputs: Iterable[Path]) -> None:
+    def check(self, inputs: Iterable[Path], comparing: bool = False) -> None:
         """Raises now what would otherwise go wrong after the long work."""
         names = [name for name in vars(self).values() if name is not None]
         places = [Path(name).resolve() for name in names]
@@ -46,6 +56,9 @@ class ReportFiles:
             folder = next(x for x in place.parents if x.exists())
             if name != "-" and not (folder.is_dir() and os.access(folder, os.W_OK)):
                 raise ArgumentError(f"{name} cannot be written: {folder} is no writable folder")
+        for key, own_kind in (_OWN_KIND | _COMPARISON if comparing else _OWN_KIND).items():
+            if (name := getattr(self, key)) not in (None, "-"):
+                protect_existing(Path(name), may_overwrite(), own_kind)
         if self.report:
             import_optional("matplotlib", "eval")
 
@@ -60,7 +73,7 @@ class ReportFiles:
         outputs: list[tuple[str | None, Callable[[], str]]] = [
             (self.json, as_json),
             (self.csv, lambda: as_csv(records)),
-            (self.markdown, lambda: as_markdown(title, sections(False))),
+            (self.markdown, lambda: as_markdown(title, sections(False)) + _FOOTER),
             (self.report, lambda: as_html(title, sections(True))),
         ]
         if "-" not in vars(self).values():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 from collections.abc import Collection
 from typing import Any
@@ -17,6 +18,8 @@ class ArgumentError(EdgesightError, ValueError):
 
 class ImageError(EdgesightError, ValueError):
     """An image cannot be read, or its layout is unclear."""
+
+    path: str | None = None  # the file that the message begins with
 
 
 class DataError(EdgesightError, ValueError):
@@ -35,9 +38,15 @@ class DeviceError(EdgesightError, RuntimeError):
     """A device, an instruction set or an optional package is not available."""
 
 
+def file_error(path: object, cause: object) -> ImageError:
+    error = ImageError(f"{path}: {cause}")
+    error.path = str(path)
+    return error
+
+
 def named_error(error: ImageError, path: object) -> ImageError:
-    """A fresh error that begins with the path. A traceback would keep the image in memory."""
-    return ImageError(f"{path}: {str(error).removeprefix(f'{path}: ')}")
+    """A fresh error that names a file. A traceback would keep the image in memory."""
+    return copy.copy(error) if error.path else file_error(path, error)
 
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:

@@ -1,9 +1,8 @@
-"""Views every kind of image as three planes, without copying pixels."""
+"""Views every layout of pixels as three planes, without copying pixels."""
 
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
@@ -65,42 +64,44 @@ def is_batch(images: object) -> TypeGuard[Iterable[ImageLike]]:
     return isinstance(images, Iterable)
 
 
-def to_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | None = None) -> Frame:
+def to_frame(
+    image: Pixels | Planes, pixel_format: str = "bgr", bit_depth: int | None = None
+) -> Frame:
     check_choice("pixel_format", pixel_format, PIXEL_FORMATS)
     if isinstance(image, np.ndarray):
         if not image.dtype.isnative:
             image = image.astype(image.dtype.newbyteorder())
         if pixel_format in ("bgr", "rgb"):
-            return Frame(*_colour_planes(image, pixel_format), 0, _wide_bits(image, bit_depth))
+            planes = _colour_planes(image, pixel_format)
+            return Frame(*planes, 0, _wide_bits(planes, bit_depth))
         image = yuv_planes(image, pixel_format)
     if isinstance(image, Planes):
         colour = 1 + _RANGES.index(image.range) + 2 * _MATRICES.index(image.matrix)
-        return Frame(image.y, image.u, image.v, colour, _wide_bits(image.y, bit_depth))
+        planes = image.y, image.u, image.v
+        return Frame(*planes, colour, _wide_bits(planes, bit_depth))
     if image is None:
         raise ImageError(
             "the image is None, as cv2.imread returns when it cannot read a file; "
             "check the path, or pass the path itself"
         )
-    pillow = sys.modules.get("PIL.Image")
-    if not isinstance(image, (str, os.PathLike, bytes, bytearray, memoryview)) and not (
-        pillow and isinstance(image, pillow.Image)
-    ):
-        raise ImageError(
-            "an image is a NumPy array, Planes, a PIL image, a path or encoded bytes, "
-            f"not {type(image).__name__}"
-        )
-    from edgesight.media.images import read_samples
+    if isinstance(image, os.PathLike):
+        from edgesight.media.images import read_samples
 
-    return to_frame(read_samples(image), "rgb", bit_depth)
+        return to_frame(read_samples(image), "rgb", bit_depth)
+    raise ImageError(
+        "an image is a NumPy array, Planes, a PIL image, a path or encoded bytes, "
+        f"not {type(image).__name__}"
+    )
 
 
-def _wide_bits(samples: Pixels, bit_depth: int | None) -> int:
+def _wide_bits(planes: tuple[Pixels, ...], bit_depth: int | None) -> int:
+    samples = planes[0]
     if samples.dtype == np.uint8:
         if bit_depth not in (None, 8):
             raise ImageError(f"bit_depth={bit_depth} needs a uint16 image, and this one is uint8")
         return 0
     if samples.dtype == np.uint16:
-        return 16 if bit_depth is None else bit_depth or -1
+        return _bits_in_use(planes) if bit_depth is None else bit_depth or -1
     if samples.dtype.kind == "f":
         gaps = "holds NaN and " if np.isnan(samples).any() else ""
         raise ImageError(
@@ -108,6 +109,16 @@ def _wide_bits(samples: Pixels, bit_depth: int | None) -> int:
             "(image * 255).astype(np.uint8) if it spans 0-1, or image.astype(np.uint8) if 0-255"
         )
     raise ImageError(f"the image is {samples.dtype}; convert it to uint8 or uint16 with astype")
+
+
+def _bits_in_use(planes: tuple[Pixels, ...]) -> int:
+    """Sensors of 10, 12 or 14 bits leave the upper ones empty, which would look black."""
+    _core.check_image_size(*planes[0].shape[::-1])
+    for step in (16, 1):  # a glance settles most images
+        brightest = max(int(plane[::step, ::step].max(initial=0)) for plane in planes)
+        if brightest >= 1 << 14:
+            return 16
+    return next(bits for bits in (8, 10, 12, 14) if brightest < 1 << bits)
 
 
 def _split(image: Pixels, pixel_format: str, height: int) -> tuple[Pixels, Pixels, Pixels]:

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from edgesight.core.errors import ArgumentError
+from edgesight.core.forks import delay_fork
 
 MOST_THREADS = 256
 
@@ -16,7 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Lender(Generic[Item]):
+class ObjectPool(Generic[Item]):
     """Gives each concurrent caller an object of its own. It has no lock for a fork to inherit."""
 
     def __init__(self, make: Callable[[], Item]) -> None:
@@ -52,10 +53,16 @@ def map_in_order(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 4
 ) -> Generator[Result]:
     """`map` on several threads. It reads `ahead` items for each, so memory stays flat."""
-    if threads == 1:
-        yield from map(function, items)
-        return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    if check_threads(threads) == 1:
+        return (function(item) for item in items)
+    return _map_on_threads(function, items, threads, ahead)
+
+
+def _map_on_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int
+) -> Generator[Result]:
+    with delay_fork:
+        from concurrent.futures import Future, ThreadPoolExecutor
 
     executor = ThreadPoolExecutor(threads)
     running: deque[Future[Result]] = deque()

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from edgesight.core.errors import ArgumentError, import_optional
 from edgesight.core.files import replacing
 
+PLOT_MARK = "Plotted by edgesight"  # in the metadata, so that a later plot may replace the file
 _SUFFIXES = (".png", ".svg", ".pdf")
 _STYLE = {
     "text.parse_math": False,  # a name with dollar signs stays a name
@@ -62,9 +63,9 @@ def save_plot(path: Path, panels: Sequence[Panel], columns: int = 3) -> None:
             # Points have the same names in every panel, and a legend would cover some.
             marks = list(figure.axes[0].collections)
             _name(figure, marks, panels[0].points, loc="outside right upper")
-        undated = {"Date": None} if path.suffix.lower() == ".svg" else None
+        undated = {"Date": None} if path.suffix.lower() == ".svg" else {}
         with replacing(path) as temporary:
-            figure.savefig(temporary, metadata=undated)
+            figure.savefig(temporary, metadata={"Creator": PLOT_MARK, **undated})
 
 
 def draw_panel(axes: Any, panel: Panel) -> None:

@@ -11,6 +11,7 @@ from PIL import Image
 from edgesight import _core
 from edgesight.core.frames import Planes, to_frame
 from edgesight.media.images import read_image
+from edgesight.media.inputs import read_frame
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,11 +30,19 @@ class Canvas:
             self.pixels, self.order = read_image(image), "rgb"  # type: ignore[arg-type]
             return
         self.order = "rgb" if pixel_format == "rgb" and isinstance(image, np.ndarray) else "bgr"
-        frame = to_frame(image, "bgr" if pixel_format == "rgb" else pixel_format)
+        frame = read_frame(image, "bgr" if pixel_format == "rgb" else pixel_format)
         if isinstance(image, np.ndarray) and image.shape[2:] == (3,) and not frame.wide_bits:
             self.pixels = image.copy() if copy else image
         else:
             self.pixels = _core.to_bgr(frame)
+        if isinstance(image, np.ndarray) and image.shape[2:] == (4,):
+            self._hide_transparent(image[..., 3])
+
+    def _hide_transparent(self, fourth: NDArray[Any]) -> None:
+        """A fourth channel that is zero everywhere is padding, as screens and cameras leave it."""
+        alpha = _core.to_bgr(to_frame(fourth))[..., 0]
+        if alpha.any() and alpha.min() < 255:
+            self.pixels = read_image(Image.fromarray(np.dstack([self.pixels, alpha])))
 
     def result(self, pixels: NDArray[np.uint8]) -> Any:
         return pixels if self._as_array else Image.fromarray(pixels)

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from edgesight.core.errors import DeviceError
-from edgesight.media.sources import Picture, Source
+from edgesight.media.sources import Picture, VideoSource
 
 # A file is read ahead in bursts, since waking its thread for every frame slows the consumer.
 _AHEAD_BYTES, _FEWEST_AHEAD, _MOST_AHEAD, _REFILL_AT = 16 << 20, 4, 16, 2
@@ -20,7 +20,7 @@ _log = logging.getLogger("edgesight")
 class Feed:
     """A file waits for its consumer. A live source keeps only its newest picture."""
 
-    def __init__(self, source: Source, rotation: int, reconnect: float) -> None:
+    def __init__(self, source: VideoSource, rotation: int, reconnect: float) -> None:
         self.source = source
         self.dropped = self.reconnects = 0
         self._rotation, self._reconnect = rotation, reconnect

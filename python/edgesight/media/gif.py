@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,14 +12,14 @@ from PIL import GifImagePlugin, Image
 
 from edgesight.core.errors import ImageError
 from edgesight.media.images import naming_faults, read_image
-from edgesight.media.sources import Picture, Source
+from edgesight.media.sources import Picture, VideoSource
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
 def is_animated_gif(path: Path) -> bool:
-    if path.suffix.lower() != ".gif":
+    if path.suffix.lower() != ".gif" or not os.path.isfile(path):  # noqa: PTH113 - never raises
         return False
     try:
         with naming_faults(""), Image.open(path) as image:
@@ -27,7 +28,7 @@ def is_animated_gif(path: Path) -> bool:
         return False
 
 
-class GifFile(Source):
+class GifFile(VideoSource):
     def __init__(self, name: str) -> None:
         self.name = name
         self._files = ExitStack()

@@ -1,34 +1,36 @@
-"""Finding, reading and saving image files."""
+"""Reading and saving image files."""
 
 from __future__ import annotations
 
 import io
 import math
 import os
+import re
 import struct
-import threading
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
 
 from edgesight import _core
-from edgesight.core.errors import ImageError
-from edgesight.core.files import replacing
+from edgesight.core.errors import ImageError, file_error
+from edgesight.core.files import write_whole
+from edgesight.core.forks import delay_fork
 from edgesight.core.frames import to_frame
-
-# Formats that Pillow lacks are listed too, so that such a photo is reported, not passed over.
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"}
-IMAGE_SUFFIXES |= {".gif", ".ppm", ".pgm", ".jp2", ".avif", ".heic", ".heif"}
+from edgesight.media.finding import find_images as find_images  # the manual names it here
+from edgesight.media.large_jpeg import LargeJpeg
 
 SAMPLE_PHOTO = Path(__file__).with_name("sample.jpg")  # Eileen Collins, by NASA; public domain
 
-_JPEG = ("JPEG", "MPO")
+_STRIP_PIXELS = 1 << 17
+_MODES_WITH_ALPHA = ("RGBA", "RGBa", "LA", "La", "P", "PA")
 # Views that make each EXIF orientation upright.
 _TURNS: dict[int, Callable[[NDArray[Any]], NDArray[Any]]] = {
     1: lambda x: x,
@@ -41,26 +43,7 @@ _TURNS: dict[int, Callable[[NDArray[Any]], NDArray[Any]]] = {
     8: np.rot90,
 }
 
-Source = str | os.PathLike[str] | bytes | Image.Image
-
-_limit_lock = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_limit_lock.acquire,
-        after_in_parent=_limit_lock.release,
-        after_in_child=_limit_lock.release,
-    )
-
-
-@contextmanager
-def _without_pillows_limit() -> Iterator[int | None]:
-    """Pillow refuses the 200-megapixel photos of phones. Our own limit applies instead."""
-    with _limit_lock:
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-        try:
-            yield limit
-        finally:
-            Image.MAX_IMAGE_PIXELS = limit
+Decodable = str | os.PathLike[str] | bytes | Image.Image
 
 
 @contextmanager
@@ -69,124 +52,128 @@ def naming_faults(name: str) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError as error:
-        raise ImageError(f"{name}: not an image, or in a format that Pillow lacks") from error
+        raise file_error(name, "not an image, or in a format that Pillow lacks") from error
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise ImageError(f"{name}: past the limit of 250 megapixels; shrink or split it") from error
+        cause = "past Pillow's limit for this format; a JPEG or PNG may have 250 megapixels"
+        raise file_error(name, cause) from error
     except (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error) as error:
-        raise ImageError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+        raise file_error(name, getattr(error, "strerror", None) or error) from error
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def _opened(source: Decodable) -> Iterator[Image.Image | LargeJpeg]:
     name = os.fspath(source) if isinstance(source, (str, os.PathLike)) else "the image"
     with naming_faults(name), ExitStack() as stack:
+        image: Image.Image | LargeJpeg
         if isinstance(source, Image.Image):
             image = source
+        elif isinstance(source, (str, os.PathLike)):
+            file = stack.enter_context(Path(source).open("rb"))
+            image = _identified(file if file.seekable() else io.BytesIO(file.read()))
         else:
-            file = source if isinstance(source, (str, os.PathLike)) else io.BytesIO(source)
-            with _without_pillows_limit() as limit:
-                image = stack.enter_context(Image.open(file))
-            if image.width * image.height > (limit or np.inf):
-                stack.enter_context(_without_pillows_limit())
+            image = _identified(io.BytesIO(source))
         _core.check_image_size(*image.size)
         yield image
 
 
-def read_samples(source: Source) -> NDArray[Any]:
-    """The upright image: gray of 8 or 16 bits, or RGB with a fourth channel to ignore."""
-    with _opened(source) as image:
-        return _samples(image, source)
+def _identified(file: BinaryIO) -> Image.Image | LargeJpeg:
+    """A JPEG or a PNG is held to our limit on its size, which is above that of `Image.open`."""
+    with delay_fork:  # Pillow imports its parts as it needs them
+        if large := LargeJpeg.unless_small(file):
+            return large
+        with suppress(SyntaxError):
+            return PngImageFile(file)
+        return Image.open(file)
+
+
+def read_samples(source: Decodable) -> NDArray[Any]:
+    """The upright image, as gray or RGB of 8 or 16 bits. What is transparent is white."""
+    return read_reduced(source, lambda _: 1)[0]
 
 
 def read_reduced(
-    source: Source, scale_wanted: Callable[[tuple[int, int]], float]
+    source: Decodable, scale_wanted: Callable[[tuple[int, int]], float]
 ) -> tuple[NDArray[Any], tuple[int, int]]:
     """Like `read_samples`, with the upright width and height of the original.
 
     A JPEG is decoded at a half, a quarter or an eighth of that size, if `scale_wanted` allows.
     """
     with _opened(source) as image:
-        if image.format not in _JPEG:
-            samples = _samples(image, source)
+        if not isinstance(image, (JpegImageFile, LargeJpeg)):
+            samples = _samples(image)
             return samples, (samples.shape[1], samples.shape[0])
         width, height = image.size
         turned = _orientation(image) in (5, 6, 7, 8)
         size = (height, width) if turned else (width, height)
-        if (scale := scale_wanted(size)) <= 0.5:
+        scale = scale_wanted(size)
+        if isinstance(image, LargeJpeg):
+            return _samples(image.decode(scale)), size
+        if scale <= 0.5:
             image.draft(None, (math.ceil(width * scale), math.ceil(height * scale)))
-        return _samples(image, source), size
+        return _samples(image), size
 
 
-def _samples(image: Image.Image, source: Source) -> NDArray[Any]:
-    shared = None
-    if image is not source and image.format in _JPEG and image.mode == "RGB":
-        shared = _SharedPixels.of_size(image.size)
-        image.im = shared.pillow  # so that it is decoded in place
+def _samples(image: Image.Image) -> NDArray[Any]:
+    stored_wide = re.search(";16[BLN]", str(getattr(image, "tile", "")))
     image.load()
-    # Pillow turns a TIFF as it loads it.
-    upright = _TURNS.get(1 if image.format == "TIFF" else _orientation(image), _TURNS[1])
     if image.mode == "F":
         raise ImageError("its pixels are floats of unknown range; save it with 8 or 16 bits")
-    if image.mode.startswith("I"):
-        samples = np.asarray(image)
-        if samples.min() < 0 or samples.max() > 65535:
-            raise ImageError("its pixels take more than 16 bits; save it with 8 or 16")
-        return upright(samples.astype(np.uint16))
-    if image.mode not in ("RGB", "RGBA", "L"):
-        image = image.convert("RGBA" if image.mode in ("P", "PA") else "RGB")
-    if image.mode == "L":
-        return upright(np.asarray(image))
-    shared = shared or _SharedPixels.of_size(image.size)
-    if image.im is not shared.pillow:
-        shared.pillow.paste(image.im, (0, 0, *image.size))  # eight times as fast as np.asarray
-    return upright(shared.array)
+    samples = _wide_gray(image) if image.mode.startswith("I") else _bytes(image)
+    # Of 16-bit colour Pillow keeps the upper bytes, which are nearly black if 12 bits are used.
+    if stored_wide and samples.dtype == np.uint8 and samples.max() < 64:
+        samples = samples * np.uint16(256)
+    # Pillow turns a TIFF as it loads it.
+    return _TURNS.get(1 if image.format == "TIFF" else _orientation(image), _TURNS[1])(samples)
 
 
-class _SharedPixels(NamedTuple):
-    """The same memory as an array and as Pillow holds RGB, with four bytes a pixel."""
-
-    array: NDArray[np.uint8]
-    pillow: Any
-
-    @classmethod
-    def of_size(cls, size: tuple[int, int]) -> _SharedPixels:
-        array = np.zeros((*size[::-1], 4), np.uint8)
-        return cls(array, Image.core.map_buffer(array, size, "raw", 0, ("RGB", 0, 1)))  # type: ignore[attr-defined]
-
-
-def _orientation(image: Image.Image) -> Any:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+def _wide_gray(image: Image.Image) -> NDArray[np.uint16]:
+    stored = np.asarray(image)
+    if stored.min() < 0 or stored.max() > 65535:
+        raise ImageError("its pixels take more than 16 bits; save it with 8 or 16")
+    samples = stored.astype(np.uint16)
+    if "transparency" in image.info:
+        clear = samples == image.info["transparency"]
+        samples[clear] = samples.max(where=~clear, initial=255)  # white, at whatever depth it has
+    return samples
 
 
-def read_image(source: Source) -> NDArray[np.uint8]:
+def _bytes(image: Image.Image) -> NDArray[np.uint8]:
+    """Copied in strips, which stay in the cache and take no second image's worth of memory."""
+    width, height = image.size
+    has_alpha = image.mode in _MODES_WITH_ALPHA or "transparency" in image.info
+    mode = "L" if image.mode in ("1", "L") and not has_alpha else "RGB"
+    pixels = np.empty((height, width) if mode == "L" else (height, width, 3), np.uint8)
+    rows = _STRIP_PIXELS // width
+    for top in range(0, height, rows):
+        strip = image.crop((0, top, width, min(top + rows, height)))
+        if has_alpha:
+            front, strip = strip.convert("RGBA"), Image.new("RGB", strip.size, (255, 255, 255))
+            strip.paste(front, mask=front)
+        pixels[top : top + rows] = np.asarray(strip if strip.mode == mode else strip.convert(mode))
+    return pixels
+
+
+def _orientation(image: Image.Image | LargeJpeg) -> Any:
+    with delay_fork:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def read_image(source: Decodable) -> NDArray[np.uint8]:
     """The upright image as (height, width, 3) RGB bytes."""
     samples = read_samples(source)
-    if samples.dtype == np.uint16:
-        samples = np.rint(samples / np.float32(257)).astype(np.uint8)
+    if samples.dtype == np.uint8 and samples.ndim == 3 and samples.flags.c_contiguous:
+        return samples
     return _core.to_bgr(to_frame(samples))  # which keeps the order of the channels
-
-
-def find_images(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
-    """Files as they are named, and the images anywhere under folders, less hidden ones."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    for path in map(Path, paths):
-        if not path.is_dir():
-            yield path
-            continue
-        for folder, subfolders, files in os.walk(path, onerror=fail):
-            subfolders[:] = sorted(x for x in subfolders if not x.startswith((".", "__MACOSX")))
-            found = (Path(folder, name) for name in sorted(files) if not name.startswith("."))
-            yield from (file for file in found if file.suffix.lower() in IMAGE_SUFFIXES)
 
 
 def save_image(rgb: NDArray[np.uint8], path: Path) -> None:
     """The file gets pixels alone: no EXIF, so no location and no thumbnail."""
-    with replacing(path) as temporary:
-        try:
-            # For a photo, PNG's default search takes several times as long and gains little.
-            Image.fromarray(rgb).save(temporary, quality=92, compress_type=zlib.Z_RLE)
-        except (ValueError, KeyError) as error:
-            raise ImageError(f"{path}: Pillow cannot write this format ({error})") from error
+    # Given a real file, Pillow would not notice that a full disk took only a part of a write.
+    encoded = io.BytesIO()
+    encoded.name = path.name  # which tells the format
+    try:
+        # For a photo, PNG's default search takes several times as long and gains little.
+        Image.fromarray(rgb).save(encoded, quality=92, compress_type=zlib.Z_RLE)
+    except (ValueError, KeyError, OSError) as error:
+        raise file_error(path, f"Pillow cannot write it in this format ({error})") from error
+    write_whole(path, encoded.getbuffer())

@@ -9,7 +9,7 @@ from typing import Any
 
 from edgesight.core.errors import DeviceError, ImageError, import_optional
 from edgesight.core.frames import yuv_planes
-from edgesight.media.sources import DecodingThreads, Picture, Source, without_secrets
+from edgesight.media.sources import DecodingThreads, Picture, VideoSource, without_secrets
 
 
 def import_opencv() -> Any:
@@ -27,7 +27,7 @@ def opencv_path(path: Path) -> str:
     return text
 
 
-class _Capture(Source):
+class _Capture(VideoSource):
     _capture: Any = None
 
     def _connect(self, place: int | str, backend: int, *settings: int) -> bool:

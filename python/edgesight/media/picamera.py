@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgesight.core.errors import ArgumentError, DeviceError
 from edgesight.core.frames import Planes, yuv_planes
-from edgesight.media.sources import Picture, Source
+from edgesight.media.sources import Picture, VideoSource
 
 if TYPE_CHECKING:
     from edgesight.core.frames import Pixels
@@ -19,7 +19,7 @@ _BGR, _RGB = ("RGB888", "XRGB8888"), ("BGR888", "XBGR8888")
 _FORMATS = ("YUV420", "YVU420", "YUYV", *_BGR, *_RGB)
 
 
-class Picamera(Source):
+class Picamera(VideoSource):
     """Opens the camera of a number, or reads the main stream of a user's Picamera2."""
 
     live = True

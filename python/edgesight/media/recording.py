@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from edgesight.core.errors import ArgumentError, ImageError
 from edgesight.core.files import replacing
+from edgesight.media.gif import GifEncoder
 from edgesight.media.opencv import import_opencv, opencv_path
 
 if TYPE_CHECKING:
@@ -80,8 +81,6 @@ def record(
     Args:
         live: Whether to repeat frames where the timestamps show that some were dropped.
     """
-    from edgesight.media.gif import GifEncoder
-
     path, count = Path(path), 0
     if (suffix := path.suffix.lower()) not in WRITABLE_SUFFIXES:
         raise ArgumentError(f"{path}: a video is saved as one of {', '.join(WRITABLE_SUFFIXES)}")

@@ -1,30 +1,23 @@
-"""What a video source is, and which one a user's argument names."""
+"""What a video source is, and the pictures that it gives."""
 
 from __future__ import annotations
 
-import operator
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgesight.core.errors import ArgumentError
-from edgesight.core.frames import Planes
+from edgesight import _core
+from edgesight.core.frames import Planes, to_frame
 
 if TYPE_CHECKING:
     from edgesight.core.frames import Pixels
 
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".3gp", ".ogv"}
-VIDEO_SUFFIXES |= {".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".mjpeg", ".y4m"}
-
 DecodingThreads = Callable[[int, int], int]  # for frames of this width and height
 
-_ADDRESS = re.compile(r"\s*([a-z][a-z0-9+]+):/+(.*)", re.IGNORECASE | re.DOTALL)
-_PICAMERA = re.compile(r"picamera2?(?::([0-9]+))?")
-_CAMERA = re.compile(r"[0-9]{1,3}|/dev/(video[0-9]+|v4l/.+)")
+ADDRESS = re.compile(r"\s*([a-z][a-z0-9+]+):/+(.*)", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(slots=True)
@@ -65,7 +58,14 @@ class Picture:
             self.pixels = change(old)
 
 
-class Source:
+def as_bgr(pixels: Pixels | Planes) -> Pixels:
+    """A picture's pixels as an array that can be drawn on. They are copied only if they must be."""
+    if isinstance(pixels, Planes) or not (pixels.flags.c_contiguous and pixels.flags.writeable):
+        return _core.to_bgr(to_frame(pixels))
+    return pixels
+
+
+class VideoSource:
     """A live source may be closed and opened again. `close` may be called at any time."""
 
     name: str  # safe to show
@@ -84,68 +84,11 @@ class Source:
         raise NotImplementedError
 
 
-def names_live_source(text: str) -> bool:
-    """A file wins over a camera of the same name."""
-    named = _ADDRESS.fullmatch(text) or _PICAMERA.fullmatch(text) or _CAMERA.fullmatch(text)
-    return bool(named) and (text.startswith("/dev/") or not os.path.exists(text))  # noqa: PTH110
-
-
 def without_secrets(address: str) -> str:
     """Cameras take passwords before an @, in the query, and as name=value in the path."""
-    if not (match := _ADDRESS.fullmatch(address)):
+    if not (match := ADDRESS.fullmatch(address)):
         return address
     login, _, place = match[2].rpartition("@")
     if "/" in login and re.search("[?=]", login):  # the @ may be inside such a value
         place = "..."
     return f"{match[1]}://" + re.split(r"[?#;&]|/?[^/?#;&]*=", place)[0]
-
-
-def open_source(
-    source: Any, size: tuple[int, int] | None, timeout: float, threads: DecodingThreads
-) -> Source:
-    opened = _choose(source, None if size is None else _checked(size), timeout, threads)
-    try:
-        opened.open()
-    except BaseException:
-        opened.close()
-        raise
-    return opened
-
-
-def _checked(size: Any) -> tuple[int, int]:
-    try:
-        width, height = map(operator.index, size)
-    except (TypeError, ValueError):
-        width = height = 0
-    if not (0 < width < 65_536 and 0 < height < 65_536):
-        raise ArgumentError(f"camera_size must be (width, height), not {size!r}")
-    return width, height
-
-
-def _choose(
-    source: Any, size: tuple[int, int] | None, timeout: float, threads: DecodingThreads
-) -> Source:
-    from edgesight.media.opencv import Camera, NetworkStream, VideoFile
-    from edgesight.media.picamera import Picamera
-
-    if hasattr(source, "capture_request"):
-        return Picamera(source, size, timeout)
-    if isinstance(source, int):
-        return Camera(source, size)
-    if not isinstance(source, (str, os.PathLike)):
-        raise ArgumentError(
-            "a source is a path, a camera's number, an address or a Picamera2, not "
-            f"{type(source).__name__}; for frames of your own, use Tracker"
-        )
-    text = os.fspath(source)
-    if names_live_source(text):
-        if match := _PICAMERA.fullmatch(text):
-            return Picamera(int(match[1] or 0), size, timeout)
-        if _CAMERA.fullmatch(text):
-            return Camera(int(text) if text.isdigit() else text, size)
-        return NetworkStream(text.strip(), timeout)
-    if text.lower().endswith(".gif"):
-        from edgesight.media.gif import GifFile
-
-        return GifFile(text)
-    return VideoFile(text, threads)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from edgesight.core.detections import Detections
 from edgesight.core.errors import ImageError, named_error
-from edgesight.core.workers import check_threads, map_in_order, usable_cores
-from edgesight.media.images import find_images
+from edgesight.core.workers import map_in_order, usable_cores
+from edgesight.media.finding import find_images_and_faults
 from edgesight.tasks.detector import Detector
 
 
@@ -22,14 +22,14 @@ def detect_files(
 
     Each of the threads, by default one for each core, decodes and searches an image of its own.
     """
-    threads = check_threads(usable_cores() if threads is None else threads)
     detect = (detector or Detector()).on_one_thread().detect
 
-    def process(path: Path) -> tuple[Path, Detections | ImageError]:
+    def process(found: tuple[Path, ImageError | None]) -> tuple[Path, Detections | ImageError]:
+        path, fault = found
         try:
-            return path, detect(path)
+            return path, fault or detect(path)
         except ImageError as error:
             return path, named_error(error, path)
 
-    files = find_images([paths] if isinstance(paths, (str, os.PathLike)) else paths)
-    return map_in_order(process, files, threads)
+    files = find_images_and_faults([paths] if isinstance(paths, (str, os.PathLike)) else paths)
+    return map_in_order(process, files, usable_cores() if threads is None else threads)

@@ -13,8 +13,9 @@ from edgesight import _core
 from edgesight.backends.loading import Runtime
 from edgesight.core.detections import Detections
 from edgesight.core.errors import ArgumentError, ImageError, check_choice
-from edgesight.core.frames import PIXEL_FORMATS, to_frame
-from edgesight.core.workers import Lender, map_in_order
+from edgesight.core.frames import PIXEL_FORMATS
+from edgesight.core.workers import ObjectPool, map_in_order
+from edgesight.media.inputs import read_frame, read_reduced_frame
 from edgesight.zoo import embedded
 
 if TYPE_CHECKING:
@@ -117,11 +118,11 @@ class Detector:
             self.nms_threshold,
         )
         self._options, alone = options(self.threads), options(1)
-        self._pipelines = Lender(partial(_core.Detector, model, self._options, runtime.infer))
+        self._pipelines = ObjectPool(partial(_core.Detector, model, self._options, runtime.infer))
         self._batch_pipelines = (
             self._pipelines
             if self.threads == 1
-            else Lender(partial(_core.Detector, model, alone, runtime.infer_alone))
+            else ObjectPool(partial(_core.Detector, model, alone, runtime.infer_alone))
         )
 
     def replace(self, **settings: Any) -> Detector:
@@ -179,12 +180,13 @@ class Detector:
             rotation: The clockwise turn that makes the image upright: 0, 90, 180 or 270.
             mirror: Whether to flip it left to right after that. Results are in the pixels of
                 the turned and mirrored image.
-            bit_depth: How many bits of a uint16 image are used, if not all.
+            bit_depth: How many bits of a uint16 image are used. None goes by its brightest
+                sample.
         """
         if isinstance(image, (str, bytes, os.PathLike)) and self._settings["size"] != "published":
             check_choice("pixel_format", pixel_format, PIXEL_FORMATS)
             return self._detect_file(image, rotation, mirror, bit_depth)
-        frame = to_frame(image, pixel_format, bit_depth)
+        frame = read_frame(image, pixel_format, bit_depth)
         return Detections(
             *self._pipelines.call(_core.Detector.detect, frame, rotation, mirror, None)
         )
@@ -196,11 +198,10 @@ class Detector:
         mirror: bool,
         bit_depth: int | None,
     ) -> Detections:
-        from edgesight.media.images import read_reduced
-
         order = -1 if rotation in (90, 270) else 1
-        samples, size = read_reduced(file, lambda size: _finest_scale(self.plan(*size[::order])))
-        frame = to_frame(samples, "rgb", bit_depth)
+        frame, size = read_reduced_frame(
+            file, lambda size: _finest_scale(self.plan(*size[::order])), bit_depth
+        )
         detect = _core.Detector.detect_reduced
         return Detections(*self._pipelines.call(detect, frame, rotation, mirror, *size[::order]))
 
@@ -208,7 +209,7 @@ class Detector:
         self, image: ImageLike, boxes: Sequence[Sequence[float]], pixel_format: str = "bgr"
     ) -> Detections:
         """Look only around these boxes, or at the whole image where that is less work."""
-        frame = to_frame(image, pixel_format)
+        frame = read_frame(image, pixel_format)
         return Detections(*self._pipelines.call(_core.Detector.detect_near, frame, boxes))
 
     def detect_batch(
@@ -232,7 +233,7 @@ class Detector:
         """The faces without each list of the plan's passes, then with all. Each pass runs once."""
 
         def run(pipeline: _core.Detector) -> list[Detections]:
-            whole = pipeline.detect(to_frame(image, pixel_format), 0, False, None)
+            whole = pipeline.detect(read_frame(image, pixel_format), 0, False, None)
             return [Detections(*found) for found in (*map(pipeline.merge, omissions), whole)]
 
         return self._pipelines.call(run)
@@ -246,7 +247,7 @@ class Detector:
         """Time each stage and each layer on one thread. Print the result for a table."""
         from edgesight.tasks.profiling import measure
 
-        frame = to_frame(image, pixel_format)
+        frame = read_frame(image, pixel_format)
         detect = partial(self._batch_pipelines.call, _core.Detector.detect, frame, 0, False)
         return measure(self._runtime.model, detect, runs)
 

@@ -12,8 +12,9 @@ import numpy as np
 from edgesight import _core
 from edgesight.backends.loading import Runtime
 from edgesight.core.errors import ImageError, named_error
-from edgesight.core.frames import is_batch, to_frame
-from edgesight.core.workers import Lender, map_in_order
+from edgesight.core.frames import is_batch
+from edgesight.core.workers import ObjectPool, map_in_order
+from edgesight.media.inputs import read_frame
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -63,11 +64,11 @@ class EarRecognizer:
         self.embedding_length, digest, curve = model.embedding
         self.weights_id = digest.hex()
         self.false_match_curve = tuple(curve)
-        self._pipelines = Lender(partial(_core.Embedder, model, self.threads, runtime.infer))
+        self._pipelines = ObjectPool(partial(_core.Embedder, model, self.threads, runtime.infer))
         self._batch_pipelines = (
             self._pipelines
             if self.threads == 1
-            else Lender(partial(_core.Embedder, model, 1, runtime.infer_alone))
+            else ObjectPool(partial(_core.Embedder, model, 1, runtime.infer_alone))
         )
 
     def __repr__(self) -> str:
@@ -87,8 +88,8 @@ class EarRecognizer:
         `ImageError`.
         """
 
-        def embed_one(pipelines: Lender[_core.Embedder], crop: Any) -> NDArray[np.float32]:
-            frame = to_frame(crop, pixel_format, bit_depth)
+        def embed_one(pipelines: ObjectPool[_core.Embedder], crop: Any) -> NDArray[np.float32]:
+            frame = read_frame(crop, pixel_format, bit_depth)
             try:
                 return pipelines.call(_core.Embedder.embed, frame, rotation, mirror, None)
             except ImageError as error:
@@ -105,6 +106,6 @@ class EarRecognizer:
         """Time each stage and each layer on one thread. Print the result for a table."""
         from edgesight.tasks.profiling import measure
 
-        frame = to_frame(image, pixel_format)
+        frame = read_frame(image, pixel_format)
         embed = partial(self._batch_pipelines.call, _core.Embedder.embed, frame, 0, False)
         return measure(self._runtime.model, embed, runs)

@@ -7,51 +7,19 @@ import weakref
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from edgesight import _core
 from edgesight.core.errors import ArgumentError
-from edgesight.core.frames import Planes, to_frame
 from edgesight.core.workers import map_in_order, usable_cores
 from edgesight.media.feed import Feed
-from edgesight.media.sources import Picture, open_source
-from edgesight.tasks.anonymize.stills import WarySearch
+from edgesight.media.opening import open_source
 from edgesight.tasks.anonymize.video import blurred
 from edgesight.tasks.detector import Detector
 from edgesight.tasks.tracking import Tracker
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from edgesight.core.detections import Detections
+from edgesight.tasks.video_frame import VideoFrame
 
 _SMALL_FRAME = 500_000  # pixels
 _MOST_DECODING_THREADS = 16  # as FFmpeg advises
-
-
-class VideoFrame:
-    """One frame and its faces. It stays valid for as long as it is kept."""
-
-    __slots__ = ("_pixels", "faces", "index", "timestamp")
-
-    def __init__(self, picture: Picture, faces: Detections) -> None:
-        self.index = picture.index  # frames that were dropped are counted too
-        self.timestamp = picture.timestamp  # seconds since the first frame
-        self.faces = faces
-        self._pixels = picture.pixels
-
-    @property
-    def image(self) -> NDArray[np.uint8]:
-        """(height, width, 3) BGR. A camera's YUV is converted only if this is read."""
-        pixels = self._pixels
-        if isinstance(pixels, Planes) or not (pixels.flags.c_contiguous and pixels.flags.writeable):
-            self._pixels = pixels = _core.to_bgr(to_frame(pixels))
-        return pixels
-
-    def __repr__(self) -> str:
-        return f"<VideoFrame {self.index} at {self.timestamp:.3f} s: {len(self.faces)} faces>"
 
 
 class Stream:
@@ -130,12 +98,15 @@ def stream(
         raise ArgumentError("timeout must be above 0 and at most a day, and reconnect 0 or more")
     if blur and scan_every:
         raise ArgumentError("blurring scans every frame, so that it misses no new face")
-    search = WarySearch(detector) if blur else None
-    tracker = Tracker(search.detector if search else detector, scan_every)
+    detector = detector or Detector()
+    tracker = Tracker(detector.for_blurring() if blur else detector, scan_every)
     opened = open_source(source, camera_size, timeout, partial(_decoding_threads, tracker))
     feed = Feed(opened, rotation, reconnect)
-    frames = _tracked(feed, tracker)
-    return Stream(feed, blurred(frames, search) if search else frames)
+    # A file can be read ahead, and frames side by side keep the cores busier than one at a time.
+    threads = 1 if opened.live or scan_every else detector.threads
+    if blur:
+        return Stream(feed, blurred(feed, detector, threads))
+    return Stream(feed, _tracked(feed, tracker, threads))
 
 
 def _decoding_threads(tracker: Tracker, width: int, height: int) -> int:
@@ -147,15 +118,13 @@ def _decoding_threads(tracker: Tracker, width: int, height: int) -> int:
     return min(max(usable_cores() // (2 if detecting_is_slower else 1), 1), _MOST_DECODING_THREADS)
 
 
-def _tracked(feed: Feed, tracker: Tracker) -> Generator[VideoFrame]:
-    threads = tracker.detector.threads
-    if feed.source.live or tracker.scan_every or threads == 1:
+def _tracked(feed: Feed, tracker: Tracker, threads: int) -> Generator[VideoFrame]:
+    if threads == 1:
         for picture in feed:
             with picture:
                 faces = tracker.detect(picture.pixels, picture.timestamp)
             yield VideoFrame(picture, faces)
         return
-    # A file can be read ahead, and frames side by side keep the cores busier than one at a time.
     detect = tracker.detector.on_one_thread().detect
     with closing(map_in_order(lambda x: (x, detect(x.pixels)), feed, threads, ahead=2)) as found:
         for picture, faces in found:

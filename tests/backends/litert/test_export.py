@@ -81,7 +81,7 @@ def test_a_mismatch_is_refused_and_the_earlier_file_kept(run, tmp_path, monkeypa
     monkeypatch.setattr(tflite, "find_converter", lambda: "")
     monkeypatch.setattr(tflite, "convert", lambda *_: other[: other.index(b"PK\3\4")])
     Path("toy.tflite").write_bytes(b"earlier")
-    ran = run("export", toys.save(tmp_path, toys.ssd(toys.Graph(seed=1))))
+    ran = run("export", toys.save(tmp_path, toys.ssd(toys.Graph(seed=1))), "--overwrite")
     assert ran.exit_code == 1 and "does not match the original" in ran.stderr
     assert Path("toy.tflite").read_bytes() == b"earlier"
 

@@ -25,7 +25,6 @@ from edgesight.cli.common import (
 )
 from edgesight.core.errors import ArgumentError, DataError
 from edgesight.core.tables import format_table, printable
-from edgesight.core.workers import check_threads
 from edgesight.evaluate.listings import NOTHING, Scored
 from edgesight.evaluate.runs import Outcome, Size, Trial, detect_images
 
@@ -67,7 +66,6 @@ class Findings:
 
 
 def detect_all(trials: Sequence[Trial], paths: Sequence[Path], threads: int) -> list[Outcome]:
-    check_threads(threads)
     outcomes = []
     for outcome in with_progress(detect_images(trials, paths, threads), len(paths), "image"):
         if outcome.error:

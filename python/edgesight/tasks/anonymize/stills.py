@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from edgesight.media.canvas import Canvas, bounds_within, part
+from edgesight.tasks.anonymize.sensitive import SensitiveDetector
 from edgesight.tasks.detector import Detector
 
 if TYPE_CHECKING:
@@ -22,29 +23,6 @@ Box = tuple[float, float, float, float]
 # From the middle of a face to the edges of its head, in the face's longer sides.
 _ACROSS, _UP, _DOWN = 0.8, 1.0, 0.75
 _CELLS = 4
-
-
-class WarySearch:
-    """Finds all that may be a face, with `Detector.for_blurring`.
-
-    A false alarm costs its area, so a box needs more confidence the larger it is: up to halfway
-    to the usual threshold, for one half as large as the image's short side.
-    """
-
-    def __init__(self, detector: Detector | None) -> None:
-        detector = detector or Detector()
-        self.detector, self.usual_threshold = detector.for_blurring(), detector.score_threshold
-
-    def sift(self, faces: Detections, pixels: NDArray[np.uint8]) -> Detections:
-        lowest, sides = (
-            self.detector.score_threshold,
-            (faces.xyxy[:, 2:] - faces.xyxy[:, :2]).max(1),
-        )
-        share = np.minimum(sides / min(pixels.shape[:2]), 0.5)
-        return faces[faces.confidence >= lowest + share * (self.usual_threshold - lowest)]
-
-    def detect(self, pixels: NDArray[np.uint8], pixel_format: str) -> Detections:
-        return self.sift(self.detector.detect(pixels, pixel_format), pixels)
 
 
 def head_of(face: Sequence[float]) -> Box:
@@ -70,6 +48,10 @@ def blur_boxes(pixels: NDArray[np.uint8], boxes: Iterable[Box]) -> None:
             region[:] = np.asarray(means.resize((width, height), Image.Resampling.BILINEAR))
 
 
+def blur_heads(pixels: NDArray[np.uint8], faces: Detections) -> None:
+    blur_boxes(pixels, map(head_of, faces.xyxy.tolist()))
+
+
 def blur_faces(image: ImageLike, faces: Detections, pixel_format: str = "bgr") -> Any:
     """A copy in which the heads of these faces are blurred. `anonymize` also finds them."""
     return _blurred(Canvas(image, pixel_format, copy=True), faces)
@@ -78,9 +60,9 @@ def blur_faces(image: ImageLike, faces: Detections, pixel_format: str = "bgr") -
 def anonymize(image: ImageLike, detector: Detector | None = None, pixel_format: str = "bgr") -> Any:
     """A copy in which all that may be a head is blurred. It carries no metadata."""
     canvas = Canvas(image, pixel_format, copy=True)
-    return _blurred(canvas, WarySearch(detector).detect(canvas.pixels, canvas.order))
+    return _blurred(canvas, SensitiveDetector(detector).detect(canvas.pixels, canvas.order))
 
 
 def _blurred(canvas: Canvas, faces: Detections) -> Any:
-    blur_boxes(canvas.pixels, map(head_of, faces.xyxy.tolist()))
+    blur_heads(canvas.pixels, faces)
     return canvas.result(canvas.pixels)

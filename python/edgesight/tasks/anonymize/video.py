@@ -5,12 +5,17 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from contextlib import closing
+from typing import NamedTuple
 
-from edgesight.tasks.anonymize.stills import Box, WarySearch, blur_boxes, head_of
-
-if TYPE_CHECKING:
-    from edgesight.tasks.streams import VideoFrame
+from edgesight.core.detections import Detections
+from edgesight.core.workers import map_in_order
+from edgesight.media.sources import Picture, as_bgr
+from edgesight.tasks.anonymize.sensitive import SensitiveDetector
+from edgesight.tasks.anonymize.stills import Box, blur_boxes, head_of
+from edgesight.tasks.detector import Detector
+from edgesight.tasks.tracking import Tracker
+from edgesight.tasks.video_frame import VideoFrame
 
 _REACH = 1.0  # seconds for which a head is covered before it is found and after it is lost
 _DOUBTFUL_REACH = 0.25  # the same for one that never reaches the model's usual threshold
@@ -25,7 +30,21 @@ class _Sighting(NamedTuple):
     sure: bool
 
 
-def blurred(frames: Iterable[VideoFrame], search: WarySearch) -> Generator[VideoFrame]:
+def blurred(pictures: Iterable[Picture], detector: Detector, threads: int) -> Generator[VideoFrame]:
+    """`threads` pictures are searched side by side."""
+    sensitive, tracker = SensitiveDetector(detector, side_by_side=threads > 1), Tracker(detector)
+
+    def search(picture: Picture) -> tuple[Picture, Detections]:
+        picture.keep()
+        picture.pixels = pixels = as_bgr(picture.pixels)
+        return picture, sensitive.candidates(pixels, "bgr")
+
+    with closing(map_in_order(search, pictures, threads, ahead=2)) as found:
+        frames = (VideoFrame(x, tracker.follow(faces, x.timestamp)) for x, faces in found)
+        yield from _covered(frames, sensitive)
+
+
+def _covered(frames: Iterable[VideoFrame], sensitive: SensitiveDetector) -> Iterator[VideoFrame]:
     """Holds each frame back until the faces of the next second are known."""
     held: deque[VideoFrame] = deque()
     tracks: dict[int | None, list[_Sighting]] = {}
@@ -42,9 +61,9 @@ def blurred(frames: Iterable[VideoFrame], search: WarySearch) -> Generator[Video
 
     for frame in frames:
         held.append(frame)
-        frame.faces = search.sift(frame.faces, frame.image)
+        frame.faces = sensitive.sift(frame.faces, frame.image)
         for face in frame.faces:
-            head, sure = head_of(face.xyxy.tolist()), face.confidence >= search.usual_threshold
+            head, sure = head_of(face.xyxy.tolist()), face.confidence >= sensitive.usual_threshold
             tracks.setdefault(face.track_id, []).append(_Sighting(frame.timestamp, head, sure))
         while len(held) > _MOST_HELD or frame.timestamp - held[0].timestamp > _REACH:
             yield release()

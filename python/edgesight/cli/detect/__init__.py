@@ -11,14 +11,21 @@ from typing import Any
 
 import click
 
-from edgesight.cli.common import detector_options, echo, json_option, parse_size
-from edgesight.cli.detect_jobs import Work
-from edgesight.cli.face_lines import FaceLines
-from edgesight.cli.outputs import Jobs
+from edgesight.cli.common import (
+    detector_options,
+    echo,
+    json_option,
+    may_overwrite,
+    overwrite_option,
+    parse_size,
+)
+from edgesight.cli.detect.face_lines import FaceLines
+from edgesight.cli.detect.jobs import Jobs
+from edgesight.cli.detect.work import Work
 from edgesight.core.errors import ArgumentError, DeviceError
 from edgesight.core.tables import printable
+from edgesight.media.opening import names_live_source
 from edgesight.media.preview import Preview
-from edgesight.media.sources import names_live_source
 from edgesight.tasks.detector import Detector
 
 
@@ -31,6 +38,7 @@ from edgesight.tasks.detector import Detector
     type=click.Path(),
     help="Save marked or blurred copies: to this file for one input, else into this folder.",
 )
+@overwrite_option
 @click.option("--blur", is_flag=True, help="Blur all that may be a head, instead of marking faces.")
 @click.option("--crops", type=click.Path(path_type=Path), help="Save each face into this folder.")
 @click.option("--align", is_flag=True, help="Align the crops by their landmarks, at 112x112.")
@@ -67,7 +75,7 @@ def detect(
     if align and not crops:
         raise ArgumentError("--align needs --crops")
     stream_options = {name: options.pop(name) for name in ("scan_every", "camera_size")}
-    jobs, detector = Jobs(inputs, output, crops), Detector(**options)
+    jobs, detector = Jobs(inputs, output, crops, may_overwrite()), Detector(**options)
     failures = 0
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():  # a service is stopped this way
@@ -80,8 +88,12 @@ def detect(
         for failure in work.failures():
             failures += 1
             echo(f"Error: {printable(failure)}", err=True)
-    if failures:
-        if jobs.count > 1:
+    for fault in jobs.unreadable:
+        echo(f"Error: {printable(fault)}", err=True)
+    if jobs.left_out:
+        echo(jobs.left_out, err=True)
+    if failures or jobs.unreadable:
+        if failures and jobs.count > 1:
             kind = "inputs" if jobs.has_video else "images"
             echo(f"{failures} of {jobs.count} {kind} failed", err=True)
         raise SystemExit(1)

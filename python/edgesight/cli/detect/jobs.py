@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgesight.core.errors import ArgumentError
+from edgesight.core.errors import ArgumentError, ImageError
+from edgesight.core.files import protect_existing
+from edgesight.media.finding import IMAGE_SUFFIXES, VIDEO_SUFFIXES, ImageFinder
 from edgesight.media.gif import is_animated_gif
-from edgesight.media.images import IMAGE_SUFFIXES, find_images
+from edgesight.media.opening import names_live_source
 from edgesight.media.recording import WRITABLE_SUFFIXES
-from edgesight.media.sources import VIDEO_SUFFIXES, names_live_source
 
 
 class Job(NamedTuple):
@@ -28,7 +29,10 @@ class Job(NamedTuple):
 class Jobs:
     """Folders are walked once to check them and once to work, so that no list of them is kept."""
 
-    def __init__(self, inputs: Sequence[str], output: str | None, crops: Path | None) -> None:
+    def __init__(
+        self, inputs: Sequence[str], output: str | None, crops: Path | None, overwrite: bool
+    ) -> None:
+        self._overwrite = overwrite
         self._live = [text for text in inputs if names_live_source(text)]
         self._paths = [Path(text) for text in inputs if not self._live]
         if self._live and len(inputs) > 1:
@@ -39,31 +43,44 @@ class Jobs:
             and self._output.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
             and not self._output.is_dir()
         )
+        if self._output or crops:
+            self._paths = list({x.absolute(): x for x in self._paths}.values())
         # Folders keep their structure, below what the inputs have in common.
         roots = [os.path.abspath(x if x.is_dir() else x.parent) for x in self._paths]  # noqa: PTH100
         self._common = os.path.commonpath(roots) if roots and (self._output or crops) else ""
-        self._folders = {x.resolve() for x in self._paths if x.is_dir()}
 
+        finder = ImageFinder()
+        self.unreadable: list[ImageError] = []  # folders
         self.count, self.has_video, identities = 0, False, array("q")
-        for job in self:
+        for job in self._walk(finder, self.unreadable):
             self.count, self.has_video = self.count + 1, self.has_video or job.is_video
             if self._common and (identity := _identity(Path(job.source))) is not None:
                 identities.append(identity)
         self._identities = np.sort(identities)
+        self._folders, self.left_out = {x.resolve() for x in finder.roots}, finder.left_out()
         if not self.count:
-            raise ArgumentError(f"there are no images in {', '.join(map(str, self._paths))}")
+            if self.unreadable:
+                raise self.unreadable[0]
+            nothing = f"there are no images in {', '.join(map(str, self._paths))}"
+            raise ArgumentError(f"{nothing}. {self.left_out}" if self.left_out else nothing)
         if self._to_file and self.count > 1:
             raise ArgumentError(f"{self.count} inputs need a folder as --output, not {output}")
         if self._output or crops:
             self._check_places()
 
     def __iter__(self) -> Iterator[Job]:
+        return self._walk(ImageFinder(), [])
+
+    def _walk(self, finder: ImageFinder, unreadable: list[ImageError]) -> Iterator[Job]:
         for text in self._live:
             yield self._job(text, True, time.strftime("live-%Y%m%d-%H%M%S"))
         for named in self._paths:
             is_video = named.suffix.lower() in VIDEO_SUFFIXES and not named.is_dir()
             is_video |= self._may_be_video() and is_animated_gif(named)
-            for path in find_images([named]):
+            for path, fault in finder.find(named):
+                if fault:
+                    unreadable.append(fault)
+                    continue
                 name = os.path.relpath(path, self._common) if self._common else ""
                 yield self._job(path, is_video, name)
 
@@ -94,10 +111,12 @@ class Jobs:
             checked = folders
 
     def protect(self, target: Path) -> None:
+        """Ask again before writing: crops are named only then, and two results may share a name."""
         if (identity := _identity(target)) is not None:
             at = np.searchsorted(self._identities, identity)
             if identity in self._identities[at : at + 1]:
                 raise ArgumentError(f"{target} is an input, and would be overwritten")
+        protect_existing(target, self._overwrite)
 
 
 _STILL_SUFFIXES = tuple(IMAGE_SUFFIXES - {".gif"})

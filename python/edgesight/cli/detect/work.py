@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from edgesight.cli.common import echo, with_progress
-from edgesight.cli.face_lines import FaceLines
-from edgesight.cli.outputs import Job, Jobs
+from edgesight.cli.detect.face_lines import FaceLines
+from edgesight.cli.detect.jobs import Job, Jobs
 from edgesight.core.detections import Detections
 from edgesight.core.errors import DeviceError, ImageError, named_error
 from edgesight.core.tables import printable
@@ -21,9 +21,11 @@ from edgesight.media.draw import draw_faces
 from edgesight.media.images import read_image, save_image
 from edgesight.media.preview import Preview
 from edgesight.media.recording import record
-from edgesight.tasks.anonymize.stills import WarySearch, blur_faces
+from edgesight.tasks.anonymize.sensitive import SensitiveDetector
+from edgesight.tasks.anonymize.stills import blur_heads
 from edgesight.tasks.detector import Detector
-from edgesight.tasks.streams import VideoFrame, stream
+from edgesight.tasks.streams import stream
+from edgesight.tasks.video_frame import VideoFrame
 
 
 @dataclass
@@ -47,25 +49,25 @@ class Work:
                     return
 
     def _images(self, jobs: Iterable[Job]) -> Iterator[ImageError | None]:
-        search = WarySearch(self.detector) if self.blur else None
-        detector = search.detector if search else self.detector
         # Many images keep the cores busier side by side than one after another.
-        threads = detector.threads if self.jobs.count > 1 and not self.preview else 1
-        detect = (detector.on_one_thread() if threads > 1 else detector).detect
+        threads = self.detector.threads if self.jobs.count > 1 and not self.preview else 1
+        detector = self.detector.on_one_thread() if threads > 1 else self.detector
+        sensitive = SensitiveDetector(self.detector, threads > 1) if self.blur else None
 
         def process(job: Job) -> tuple[Job, Detections | ImageError, Any]:
             try:
                 if not (job.target or job.crops or self.preview):
-                    return job, detect(job.source), None
+                    return job, detector.detect(job.source), None
                 image = read_image(job.source)
-                faces = detect(image, "rgb")
-                if search:
-                    faces = search.sift(faces, image)
+                faces = (sensitive or detector).detect(image, "rgb")
                 if job.crops:
                     self._save_crops(image, faces, str(job.crops))
-                if job.target or self.preview:
-                    image = (blur_faces if self.blur else draw_faces)(image, faces, "rgb")
+                if self.blur:
+                    blur_heads(image, faces)
+                elif job.target or self.preview:
+                    image = draw_faces(image, faces, "rgb")
                 if job.target:
+                    self.jobs.protect(job.target)
                     save_image(image, job.target)
             except ImageError as error:
                 return job, named_error(error, job.source), None
@@ -89,6 +91,7 @@ class Work:
                 stack.enter_context(frames)
                 write = None
                 if job.target:
+                    self.jobs.protect(job.target)
                     write = stack.enter_context(record(job.target, frames.fps, frames.live))
                 done, ending = 0, None
                 wanted = islice(frames, self.max_frames)
