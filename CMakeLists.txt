@@ -39,6 +39,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/engine/*.cpp csrc/pipeline
 add_library(edgesight_core STATIC ${core_sources})
 target_include_directories(edgesight_core PUBLIC csrc)
 target_link_libraries(edgesight_core PUBLIC Threads::Threads)
+include(csrc/engine/operators.cmake)
 include(csrc/kernels/instruction_sets.cmake)
 
 if(SKBUILD)

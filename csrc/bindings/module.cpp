@@ -122,12 +122,12 @@ py::list evaluate(Evaluator& evaluator, const py::tuple& frame, int width, int h
 py::list describe_layers(const Model& model) {
   py::list described;
   if (!model.program) return described;
-  for (const Layer& layer : model.program->layers) {
-    const Layer& input = layer.parts.empty() ? layer : model.program->layers[size_t(layer.input())];
-    described.append(py::make_tuple(int(layer.op), int(input.type), input.channels, layer.channels,
-                                    std::max(layer.down.size, layer.span.window),
-                                    std::max(layer.across.size, layer.span.window),
-                                    layer.across.stride));
+  const Program& program = *model.program;
+  for (int index = 1; index < program.size(); ++index) {
+    const Layer& layer = program[index];
+    described.append(py::make_tuple(layer.op.name, int(layer.factor_type),
+                                    program[layer.inputs[0]].channels, layer.channels,
+                                    layer.down.size, layer.across.size, layer.across.stride));
   }
   return described;
 }

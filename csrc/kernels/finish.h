@@ -12,8 +12,8 @@ struct Floats {
   static constexpr int kWidth = kLanes, kElementBytes = 4;
 
   static ES_INLINE F32 add_product(F32 sum, F32 x, F32 w) { return sum + x * w; }
-  static ES_INLINE F32 clamp(F32 x, F32 knee) { return min(max(x, F32{}), knee); }
-  static ES_INLINE F32 leak(F32 x, F32 knee) { return x > 0 ? x : x * knee; }
+  static ES_INLINE F32 clamp(F32 x, F32 alpha) { return min(max(x, F32{}), alpha); }
+  static ES_INLINE F32 leak(F32 x, F32 alpha) { return x > 0 ? x : x * alpha; }
 };
 
 struct Shorts {
@@ -24,8 +24,8 @@ struct Shorts {
   static ES_INLINE I16 add_product(I16 sum, I16 x, I16 w) {
     return in_order(sum + mul_round(x, w));
   }
-  static ES_INLINE I16 clamp(I16 x, I16 knee) { return lesser(greater(x, I16{}), knee); }
-  static ES_INLINE I16 leak(I16 x, I16 knee) { return greater(x, mul_round(x, knee)); }
+  static ES_INLINE I16 clamp(I16 x, I16 alpha) { return lesser(greater(x, I16{}), alpha); }
+  static ES_INLINE I16 leak(I16 x, I16 alpha) { return greater(x, mul_round(x, alpha)); }
 };
 
 template <class Math>
@@ -48,21 +48,21 @@ ES_INLINE void finish(typename Math::Vector (&sums)[Pixels], const OutputRow& ou
   const int lane = channel % kBlock;
   const ptrdiff_t step = out.step;
   if (out.activation != Activation::None) {
-    const Vector knee = load<Vector>(block.knee + lane);
+    const Vector alpha = load<Vector>(block.alpha + lane);
     if (out.activation == Activation::Clamp) {
       ES_UNROLL
-      for (Vector& sum : sums) sum = Math::clamp(sum, knee);
+      for (Vector& sum : sums) sum = Math::clamp(sum, alpha);
     } else {
       ES_UNROLL
-      for (Vector& sum : sums) sum = Math::leak(sum, knee);
+      for (Vector& sum : sums) sum = Math::leak(sum, alpha);
     }
   }
   if constexpr (Math::kElementBytes == 2) {
     if (out.type == Type::Byte) {
       if (out.activation == Activation::Leaky) {
-        const I16 lift = load<I16>(block.lift + lane);
+        const I16 zero_offset = load<I16>(block.zero_offset + lane);
         ES_UNROLL
-        for (I16& sum : sums) sum += lift;
+        for (I16& sum : sums) sum += zero_offset;
       }
       const I16 multiplier = load<I16>(block.multiplier + lane);
       ES_UNROLL

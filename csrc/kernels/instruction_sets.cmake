@@ -3,7 +3,8 @@
 function(add_instruction_set name)
   string(TOUPPER ${name} upper)
   add_library(kernels_${name} OBJECT ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/table.cpp)
-  target_include_directories(kernels_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..)
+  target_include_directories(kernels_${name} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/..
+    ${PROJECT_BINARY_DIR}/generated)
   target_compile_definitions(kernels_${name} PRIVATE
     ES_ISA=${name} ES_ISA_${upper} ES_ISA_NAME="${name}")
   # Integer sums wrap alike everywhere. GCC's reordering of them only causes spills.
@@ -16,6 +17,11 @@ function(add_instruction_set name)
   target_sources(edgesight_core PRIVATE $<TARGET_OBJECTS:kernels_${name}>)
   target_compile_definitions(edgesight_core PRIVATE ES_HAS_${upper})
 endfunction()
+
+file(GLOB kernels CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/*.h)
+list(TRANSFORM kernels REPLACE "(.+)" "#include \"kernels/\\1\"\n")
+string(JOIN "" kernels ${kernels})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/all_kernels.h CONTENT "${kernels}")
 
 # The compiler knows the target better than CMAKE_SYSTEM_PROCESSOR, which on a 32-bit Raspberry Pi
 # system names the 64-bit kernel.

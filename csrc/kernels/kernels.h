@@ -21,20 +21,20 @@ enum class Type : int32_t { Byte, Short, Float };
 // Static, so that no instruction set's copy is shared.
 static constexpr int element_size(Type type) { return 1 << int(type); }
 
-// Clamp limits to [0, knee]; Leaky multiplies negative values by knee (in 1/32768 for integers).
+// Clamp limits to [0, alpha]; Leaky multiplies negative values by alpha (in 1/32768 for integers).
 // Only a linear layer has Gelu.
 enum class Activation : int32_t { None, Clamp, Leaky, Gelu };
 
 struct alignas(64) FloatBlock {
-  float bias[kBlock], knee[kBlock];
+  float bias[kBlock], alpha[kBlock];
 };
 
 // A dense convolution starts at wide_bias, and its sums are shifted and saturated to 16 bits;
 // other layers start at bias. After the activation a Short is stored as it is. A Byte is
-// mul_round(value, multiplier), saturated, where Leaky first adds lift to the value.
+// mul_round(value, multiplier), saturated, where Leaky first adds zero_offset to the value.
 struct alignas(64) IntegerBlock {
   int32_t wide_bias[kBlock], shift[kBlock];
-  int16_t bias[kBlock], knee[kBlock], lift[kBlock], multiplier[kBlock];
+  int16_t bias[kBlock], alpha[kBlock], zero_offset[kBlock], multiplier[kBlock];
 };
 
 // The row that a layer writes, and how its sums become stored values.
@@ -190,6 +190,17 @@ enum class WeightOrder {
   ByPairs,                // in the order in which the pairs of input bytes come by; see simd/neon.h
 };
 
+// Each layer's kernel: its name, which is also that of its function, and its arguments.
+#define ES_LAYER_KERNELS(KERNEL)         \
+  KERNEL(conv, ConvArgs)                 \
+  KERNEL(depthwise, DepthwiseArgs)       \
+  KERNEL(max_pool, PoolArgs)             \
+  KERNEL(mix, MixArgs)                   \
+  KERNEL(linear, LinearArgs)             \
+  KERNEL(norm, NormArgs)                 \
+  KERNEL(clipped_depthwise, ClippedArgs) \
+  KERNEL(attention, AttentionArgs)
+
 struct Kernels {
   const char* name;
   bool fast_integers;  // int8 is faster than fp32
@@ -197,14 +208,9 @@ struct Kernels {
   WeightOrder weight_order;
   uint8_t byte_flip;  // XORed into every stored Byte
 
-  void (*conv)(const ConvArgs&, const OutputRow&);
-  void (*depthwise)(const DepthwiseArgs&, const OutputRow&);
-  void (*max_pool)(const PoolArgs&, const OutputRow&);
-  void (*mix)(const MixArgs&, const OutputRow&);
-  void (*linear)(const LinearArgs&, const OutputRow&);
-  void (*norm)(const NormArgs&, const OutputRow&);
-  void (*clipped_depthwise)(const ClippedArgs&, const OutputRow&);
-  void (*attention)(const AttentionArgs&, const OutputRow&);
+#define ES_MEMBER(name, Args) void (*name)(const Args&, const OutputRow&);
+  ES_LAYER_KERNELS(ES_MEMBER)
+#undef ES_MEMBER
 
   // These write interleaved BGR, and up to kRowSlack bytes past it.
   // wide_bits is the depth of 16-bit samples, or 0 for bytes.

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "check.h"
-#include "engine/ops/packing.h"
+#include "engine/format/packing.h"
 
 namespace es {
 

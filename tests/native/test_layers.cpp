@@ -23,17 +23,17 @@ struct Layer {
         activation(Activation(random.between(0, 2))),
         reals(size_t(blocks_for(out.channels))),
         integers(reals.size()) {
-    const int least_knee = activation == Activation::Leaky ? -32767 : 0;
+    const int least_alpha = activation == Activation::Leaky ? -32767 : 0;
     for (size_t b = 0; b < reals.size(); ++b)
       for (int i = 0; i < kBlock; ++i) {
         reals[b].bias[i] = random.real();
-        reals[b].knee[i] = float(random.between(least_knee, 32767)) / 8192;
+        reals[b].alpha[i] = float(random.between(least_alpha, 32767)) / 8192;
         IntegerBlock& block = integers[b];
         block.wide_bias[i] = random.between(-50000, 50000);
         block.shift[i] = random.between(0, 8);
         block.bias[i] = int16_t(random.between(-9000, 9000));
-        block.knee[i] = int16_t(random.between(least_knee, 32767));
-        block.lift[i] = int16_t(random.between(0, 4000));
+        block.alpha[i] = int16_t(random.between(least_alpha, 32767));
+        block.zero_offset[i] = int16_t(random.between(0, 4000));
         block.multiplier[i] = int16_t(random.between(100, 1500));
       }
   }
@@ -44,20 +44,20 @@ struct Layer {
   }
 
   void expect_real(int x, int c, double sum, double magnitude) const {
-    const double knee = reals[c / kBlock].knee[c % kBlock];
+    const double alpha = reals[c / kBlock].alpha[c % kBlock];
     sum += reals[c / kBlock].bias[c % kBlock];
-    if (activation == Activation::Clamp) sum = std::clamp(sum, 0.0, knee);
-    if (activation == Activation::Leaky && sum < 0) sum *= knee;
+    if (activation == Activation::Clamp) sum = std::clamp(sum, 0.0, alpha);
+    if (activation == Activation::Leaky && sum < 0) sum *= alpha;
     CHECK(std::abs(out.at(x, c) - sum) <= 4e-6 * (magnitude + 1));
   }
 
   void expect_integer(int x, int c, int sum) const {
     const IntegerBlock& block = integers[c / kBlock];
     const int i = c % kBlock;
-    if (activation == Activation::Clamp) sum = std::clamp<int>(sum, 0, block.knee[i]);
-    if (activation == Activation::Leaky && sum < 0) sum = round_product(sum, block.knee[i]);
+    if (activation == Activation::Clamp) sum = std::clamp<int>(sum, 0, block.alpha[i]);
+    if (activation == Activation::Leaky && sum < 0) sum = round_product(sum, block.alpha[i]);
     if (activation == Activation::Leaky && out.type == Type::Byte)
-      sum = int16_t(sum + block.lift[i]);
+      sum = int16_t(sum + block.zero_offset[i]);
     if (out.type == Type::Byte) sum = std::clamp(round_product(sum, block.multiplier[i]), 0, 255);
     CHECK(out.at(x, c) == sum);
   }

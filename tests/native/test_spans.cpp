@@ -127,9 +127,9 @@ TEST(norm, 100) {
           mode == NormMode::Peak || random.between(0, 1));
   input.randomize(random);
   // A mean far beyond the deviation would ruin a plain sum of squares.
-  const float lift = mode == NormMode::Standardize ? random.among({0.0f, 300.0f}) : 0;
+  const float zero_offset = mode == NormMode::Standardize ? random.among({0.0f, 300.0f}) : 0;
   for (int i = 0; i < pixels * input.step && !widens; i += 4)
-    write(&input.bytes[size_t(i)], read<float>(&input.bytes[size_t(i)]) + lift);
+    write(&input.bytes[size_t(i)], read<float>(&input.bytes[size_t(i)]) + zero_offset);
   spoil_padding(input);
   const std::vector<float> gains = reals(size_t(channels), random, 100);
   const std::vector<float> offsets = reals(size_t(channels), random, 200);
@@ -153,7 +153,7 @@ TEST(norm, 100) {
       if (mode == NormMode::Standardize) value = (value - mean) / std::sqrt(variance + 0.01);
       if (mode == NormMode::Peak) value /= peak;
       value = value * gains[size_t(c)] + offsets[size_t(c)];
-      const double slack = 1e-3 + 1e-6 * std::abs(value) + 1e-4 * lift + 0.5 * to_bytes;
+      const double slack = 1e-3 + 1e-6 * std::abs(value) + 1e-4 * zero_offset + 0.5 * to_bytes;
       CHECK(std::abs(out.at(x, c) - (to_bytes ? std::clamp(value, 0.0, 255.0) : value)) < slack);
     }
   }

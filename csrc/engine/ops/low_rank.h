@@ -2,7 +2,7 @@
 // the waist never leaves the cache. It never changes, so any number of threads may call it.
 #pragma once
 
-#include "engine/ops/packing.h"
+#include "engine/format/packing.h"
 
 namespace es {
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgesight import _core
-from edgesight.compiler.graph import Op, Type
 from edgesight.core.errors import ArgumentError
 from edgesight.core.tables import format_table
 
@@ -73,14 +72,10 @@ def measure(
 
     layers = []
     peaks: dict[int, float] = {}
-    for index, (op, kind, inputs, outputs, height, width, stride) in enumerate(model.layers()):
-        if index == 0:
-            continue
-        if kind == Type.BYTE and op not in (Op.CONV, Op.LINEAR):
-            kind = Type.SHORT
+    for index, described in enumerate(model.layers(), 1):  # layer 0 is the image
+        operator, kind, inputs, outputs, height, width, stride = described
         if kind not in peaks:
             peaks[kind] = peak_rate(model, kind)
-        operator = Op(op).name.removeprefix("CLIPPED_").lower().replace("_", " ")
         name = f"{index} {operator} {height}x{width}/{stride} {inputs}>{outputs}"
         products = costs[index][0][1]
         share = products / seconds[index] / peaks[kind] if seconds[index] else 0.0

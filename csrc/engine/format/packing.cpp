@@ -1,4 +1,4 @@
-#include "engine/ops/packing.h"
+#include "engine/format/packing.h"
 
 #include <algorithm>
 

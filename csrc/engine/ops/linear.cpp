@@ -1,0 +1,69 @@
+// A dense layer on each pixel, with an optional GELU, and then an optional map to add.
+#include "engine/format/layer_reader.h"
+#include "engine/runtime/step.h"
+
+namespace es::ops {
+
+struct Linear final : Layer {
+  explicit Linear(LayerReader& reader) : Layer(reader) {
+    const Layer& input = reader.input_and_channels(*this);
+    const bool integers = input.type == Type::Byte, gelu = activation == Activation::Gelu;
+    factor_type = input.type;
+    expect(input.type != Type::Short, "linear input");
+    expect(type == Type::Float || (type == Type::Byte && integers && gelu && !input.has_peaks),
+           "linear output");
+    if (const int index = reader.integer(-1, int(reader.earlier.size()) - 1, "addend");
+        index >= 0) {
+      const Layer& addend = *reader.earlier[size_t(index)];
+      expect(index > 0 && addend.type == Type::Float && type == Type::Float &&
+                 addend.channels == channels,
+             "addend");
+      inputs.push_back(index);
+      args.addend_step = addend.pixel_bytes;
+    }
+    const int run = reader.integer(1, 8, "run");
+    expect(run == 1 || run == 4 || run == 8, "run");
+    args.fraction_bits = reader.integer(0, 10, "fraction");
+    blocks = Buffer::zeroed(size_t(blocks_for(channels)) * sizeof(LinearBlock));
+    const int32_t reach = integers ? 1 << 30 : 0;
+    reader.field(blocks, channels, &LinearBlock::start, -reach, reach);
+    reader.field(blocks, channels, &LinearBlock::shift, 0, 31);
+    for (auto member : {&LinearBlock::scale, &LinearBlock::bias})
+      reader.field(blocks, channels, member, -kLargestReal, kLargestReal);
+    for (auto member : {&LinearBlock::gain, &LinearBlock::multiplier, &LinearBlock::zero})
+      reader.field(blocks, channels, member, int16_t{0}, int16_t{32767});
+
+    const size_t count = size_t(channels) * size_t(input.channels);
+    const auto weights = reader.array<char>(count * size_t(element_size(input.type)), "weights");
+    packed = pack_linear(kernels, {channels, 1, input.channels, integers}, run, weights.bytes,
+                         blocks.as<LinearBlock>(), type);
+    args = {nullptr,
+            input.pixel_bytes,
+            integers,
+            words_for(input.channels, input.type),
+            packed.run,
+            packed.weights.data(),
+            blocks.as<LinearBlock>(),
+            args.fraction_bits,
+            input.has_peaks,
+            nullptr,
+            args.addend_step};
+    products_per_pixel = double(count);
+  }
+
+  void run(Step& step, int first_row, int rows) const override {
+    step.each_run(first_row, rows, [&, pixels = args](int y, const OutputRow& out) mutable {
+      pixels.input = step.source->row(y);
+      if (inputs.size() > 1) pixels.addend = step.input(1).row(y);
+      kernels.linear(pixels, out);
+    });
+  }
+
+  Buffer blocks;
+  DenseWeights packed;
+  LinearArgs args{};
+};
+
+extern const Operator linear{5, "linear", kMakesSpans | kHasGelu, read_as<Linear>};
+
+}  // namespace es::ops
