@@ -11,7 +11,7 @@
 
 namespace es {
 
-constexpr uint32_t kBundleVersion = 2;
+constexpr uint32_t kBundleVersion = 3;
 
 // Throws unless the bundle's contents make sense.
 void expect(bool condition, const char* what);
