@@ -31,8 +31,19 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def load(weights):
-    return cache(es.Detector)
+def load():
+    @cache
+    def load(model=None, **options):
+        if model not in (None, "nano"):
+            shared_folder("EDGESIGHT_MODELS")
+        return es.Detector(model, **options)
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def nano():
+    return es.Detector()
 
 
 @pytest.fixture(scope="session")

@@ -106,6 +106,20 @@ def test_an_export_may_replace_an_export(run, monkeypatch):
     assert run("export", "toy.toml").exit_code == 0 and Path("toy.tflite").read_bytes() == b"new"
 
 
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("train detector old --unlabelled in", "old/weights.npz"),
+        ("train ear in -o old", "old/ear.onnx"),
+    ],
+)
+def test_a_new_training_run_keeps_other_results(command, name, run):
+    pytest.importorskip("torch")
+    plant(name)
+    assert "would be overwritten" in run(*words(command)).stderr
+    assert Path(name).read_bytes() == PRECIOUS
+
+
 def test_two_results_do_not_share_a_file(run):
     for name in ("a.wmv", "a.wmv.mp4"):
         shutil.copyfile("a.avi", name)

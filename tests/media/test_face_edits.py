@@ -18,8 +18,8 @@ ARCFACE = np.array(
 
 
 @pytest.fixture(scope="module")
-def faces(detector, photo):
-    return detector.detect(photo)
+def faces(nano, photo):
+    return nano.detect(photo)
 
 
 @pytest.mark.parametrize("edit", ["draw_faces", "blur_faces", "crop_faces", "align_faces"])
@@ -43,13 +43,13 @@ def test_every_kind_of_image_gives_the_same_picture(edit, photo, faces):
         result(None)
 
 
-def test_drawing_marks_the_box_and_landmarks_even_at_an_edge(photo, faces, detector):
+def test_drawing_marks_the_box_and_landmarks_even_at_an_edge(photo, faces, nano):
     drawn = es.draw_faces(photo, faces)
     (x1, y1, x2, y2), (x, y) = faces.xyxy[0].round().astype(int), faces.landmarks[0, 2].astype(int)
     assert (drawn[y1:y2, [x1, x2 - 1]] == (118, 230, 0)).all() and (drawn[y, x] == 255).all()
     np.testing.assert_array_equal(drawn[y2:], photo[y2:])
     corner = photo[130:300, 220:330]
-    assert (es.draw_faces(corner, es.Tracker(detector).detect(corner)) != corner).any()
+    assert (es.draw_faces(corner, es.Tracker(nano).detect(corner)) != corner).any()
 
 
 def test_crops_are_copies_of_the_boxes(photo, faces):
@@ -61,9 +61,9 @@ def test_crops_are_copies_of_the_boxes(photo, faces):
 
 
 @pytest.mark.parametrize(("degrees", "size"), [(0, 224), (25, 224), (-20, 64)])
-def test_aligning_agrees_with_opencv(degrees, size, photo, detector):
+def test_aligning_agrees_with_opencv(degrees, size, photo, nano):
     turned = cv2.warpAffine(photo, cv2.getRotationMatrix2D((270, 200), degrees, 1), (640, 480))
-    faces = detector.detect(turned)
+    faces = nano.detect(turned)
     matrix, _ = cv2.estimateAffinePartial2D(
         faces.landmarks[0], np.float32(ARCFACE * size / 112), ransacReprojThreshold=1000
     )

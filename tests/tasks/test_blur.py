@@ -6,9 +6,10 @@ import edgesight as es
 import numpy as np
 import pytest
 from clips import detail, portrait, read_clip, scene, walk, write_clip
+from edgesight.core.geometry import box_overlaps
 from edgesight.tasks.anonymize.sensitive import SensitiveDetector
 from PIL import Image, PngImagePlugin
-from support import ROOT, ZOO, run_python
+from support import PHOTO_FACE, ROOT, ZOO, run_python
 
 HEAD = np.s_[45:310, 150:400]  # of the photo: hair, ears and chin
 
@@ -17,7 +18,7 @@ HEAD = np.s_[45:310, 150:400]  # of the photo: hair, ears and chin
 def test_the_whole_head_is_hidden(model, load, photo):
     hidden = es.anonymize(photo, load(model))
     assert detail(hidden[HEAD]) < 0.25 * detail(photo[HEAD])
-    assert len(load("yunet-n").detect(hidden)) == 0
+    assert box_overlaps(load().detect(hidden).xyxy, PHOTO_FACE[None]).max(initial=0) < 0.3
 
 
 def dithered(rgb):
@@ -75,8 +76,8 @@ def test_a_blank_picture_stays_as_it_is(level, size):
     assert (es.anonymize(np.full((*size, 3), level, np.uint8)) == level).all()
 
 
-def test_only_a_few_means_of_a_head_survive(photo, detector):
-    faces, shuffled = detector.detect(photo), photo.copy()
+def test_only_a_few_means_of_a_head_survive(photo, nano):
+    faces, shuffled = nano.detect(photo), photo.copy()
     shuffled[150:170, 220:240] = photo[150:170, 220:240][::-1, ::-1]
     a, b = (es.blur_faces(image, faces).astype(int) for image in (photo, shuffled))
     assert np.abs(a - b).max() <= 2

@@ -84,8 +84,8 @@ def test_a_jpeg_is_decoded_no_larger_than_the_finest_pass_needs(
     np.testing.assert_allclose(found.landmarks[0], expected.landmarks[0], atol=50)  # of 750
 
 
-def test_a_reduced_jpeg_may_be_turned_and_mirrored(large_jpeg, detector):
-    (encoded, whole), sized = large_jpeg, detector.replace(min_face=200)
+def test_a_reduced_jpeg_may_be_turned_and_mirrored(large_jpeg, nano):
+    (encoded, whole), sized = large_jpeg, nano.replace(min_face=200)
     Image.fromarray(np.rot90(whole[..., :3])).save(file := io.BytesIO(), "JPEG")
     found = sized.detect(file.getvalue(), rotation=90, mirror=True)
     assert box_overlaps(found.xyxy, sized.detect(encoded, mirror=True).xyxy) > 0.9

@@ -60,10 +60,10 @@ def test_eight_threads_start_at_once_on_a_fresh_detector(threads, photo):
                 assert_identical(faces, es.Detector().detect(image))
 
 
-def test_a_spawn_pool_gives_the_results_of_a_serial_run(detector, crowd):
-    sized = detector.replace(min_face=30)
+def test_a_spawn_pool_gives_the_results_of_a_serial_run(nano, photo):
+    sized = nano.replace(min_face=30)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert_identical(pool.apply(sized.detect, [crowd]), sized.detect(crowd))
+        assert_identical(pool.apply(sized.detect, [photo]), sized.detect(photo))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")

@@ -57,9 +57,9 @@ def test_wide_and_tall_frames_keep_their_proportions(name, size, load, photo):
     assert_one_face(load(name).detect(frame), box)
 
 
-def test_a_face_partly_outside_is_cut_to_the_image(detector, photo):
+def test_a_face_partly_outside_is_cut_to_the_image(nano, photo):
     image = photo[130:, 230:]
-    x1, y1, x2, y2 = detector.detect(image).xyxy[0].astype(int)
+    x1, y1, x2, y2 = nano.detect(image).xyxy[0].astype(int)
     assert min(x1, y1) == 0 and image[y1:y2, x1:x2].size > 0
 
 
@@ -82,8 +82,8 @@ def test_min_face_sets_the_scale_and_is_found(name, min_face, load, photo):
     assert_one_face(sized.detect(frame), box, 0.5)
 
 
-def test_a_given_size_letterboxes(detector, photo):
-    sized = detector.replace(size=(320, 320))
+def test_a_given_size_letterboxes(nano, photo):
+    sized = nano.replace(size=(320, 320))
     assert sized.plan(640, 480).passes[0].content == (0, 0, 320, 240)
     assert_one_face(sized.detect(photo), PHOTO_FACE)
 
@@ -138,9 +138,9 @@ def test_a_flipped_pass_is_mapped_back_with_its_landmarks(detector, photo):
         {"max_pixels": 80_000, "size": "published"},
     ],
 )
-def test_bad_scales_and_budgets_are_refused(settings, detector):
+def test_bad_scales_and_budgets_are_refused(settings, nano):
     with pytest.raises(es.ArgumentError, match=next(iter(settings))):
-        detector.replace(**settings)
+        nano.replace(**settings)
 
 
 def test_inputs_past_the_limits_are_refused():

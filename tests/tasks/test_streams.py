@@ -24,8 +24,8 @@ def clip(tmp_path, photo):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_a_file_loses_no_frame_however_slow_its_consumer(threads, clip, load, detector):
-    stream, frames = es.stream(clip, load("yunet-s", threads=threads)), []
+def test_a_file_loses_no_frame_however_slow_its_consumer(threads, clip, nano):
+    stream, frames = es.stream(clip, es.Detector(threads=threads)), []
     for frame in stream:
         time.sleep(0.1 * (frame.index == 1))
         frames.append(frame)
@@ -34,7 +34,7 @@ def test_a_file_loses_no_frame_however_slow_its_consumer(threads, clip, load, de
         assert (frame.index, frame.timestamp) == (index, pytest.approx(index / 10))
         assert frame.faces.track_id.tolist() == [1]
         np.testing.assert_array_equal(frame.image, image)
-        np.testing.assert_array_equal(frame.faces.xyxy, detector.detect(image).xyxy)
+        np.testing.assert_array_equal(frame.faces.xyxy, nano.detect(image).xyxy)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,9 @@ def test_decoding_leaves_cores_to_a_busy_detector(
 
 
 @pytest.mark.parametrize("name", ["book.mkv", "classroom.gif"])
-def test_real_files_give_the_frames_that_opencv_does(name, data, detector):
+def test_real_files_give_the_frames_that_opencv_does(name, data, nano):
     path = data / "videos" / name
-    for frame, image in zip(es.stream(path, detector, scan_every=10), read_clip(path), strict=True):
+    for frame, image in zip(es.stream(path, nano, scan_every=10), read_clip(path), strict=True):
         assert np.array_equal(frame.image, image)
 
 

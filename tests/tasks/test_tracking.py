@@ -80,10 +80,10 @@ def test_searching_near_faces_finds_those_and_no_others(model, load, photo):
 
 
 @pytest.mark.parametrize("arrival", [1, 7, 13])
-def test_tracking_mode_scans_seldom_yet_finds_a_new_face_soon(arrival, load, photo, monkeypatch):
+def test_tracking_mode_scans_seldom_yet_finds_a_new_face_soon(arrival, photo, monkeypatch):
     scans, detect = [], es.Detector.detect
     monkeypatch.setattr(es.Detector, "detect", lambda *x: scans.append(1) or detect(*x))
-    tracker, counts = es.Tracker(load("yunet-s"), scan_every=0.4), []
+    tracker, counts = es.Tracker(es.Detector(), scan_every=0.4), []
     for i in range(30):
         places = [(10 + 3 * i, 20), (380, 200)][: 1 + (i >= arrival)]
         faces = tracker.detect(scene(photo, *places, size=(480, 320)), i / 30)
@@ -92,7 +92,7 @@ def test_tracking_mode_scans_seldom_yet_finds_a_new_face_soon(arrival, load, pho
     assert counts == sorted(counts) and counts.index(2) - arrival < 15 and len(scans) == 3
 
 
-def test_tracking_mode_finds_a_face_that_jumps(detector, photo):
-    tracker = es.Tracker(detector, scan_every=10)
+def test_tracking_mode_finds_a_face_that_jumps(nano, photo):
+    tracker = es.Tracker(nano, scan_every=10)
     frames = [scene(photo, (x, 20), size=(640, 320)) for x in (10, 12, 400, 402)]
     assert [len(tracker.detect(frame)) for frame in frames] == [1] * 4

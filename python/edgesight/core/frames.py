@@ -64,9 +64,7 @@ def is_batch(images: object) -> TypeGuard[Iterable[ImageLike]]:
     return isinstance(images, Iterable)
 
 
-def to_frame(
-    image: Pixels | Planes, pixel_format: str = "bgr", bit_depth: int | None = None
-) -> Frame:
+def to_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | None = None) -> Frame:
     check_choice("pixel_format", pixel_format, PIXEL_FORMATS)
     if isinstance(image, np.ndarray):
         if not image.dtype.isnative:

@@ -41,7 +41,7 @@ class ImageFinder:
             self.roots.append(roots.popleft())
             waiting = [self.roots[-1]]
             while waiting:
-                folder, subfolders = waiting.pop(), []
+                folder, subfolders = waiting.pop(), list[Path]()
                 try:
                     names = self._enter(folder)
                 except OSError as error:

@@ -29,7 +29,7 @@ from edgesight.media.large_jpeg import LargeJpeg
 
 SAMPLE_PHOTO = Path(__file__).with_name("sample.jpg")  # Eileen Collins, by NASA; public domain
 
-_STRIP_PIXELS = 1 << 17
+_STRIP_PIXELS, _SMALL_IMAGE = 1 << 17, 1 << 22
 _MODES_WITH_ALPHA = ("RGBA", "RGBa", "LA", "La", "P", "PA")
 # Views that make each EXIF orientation upright.
 _TURNS: dict[int, Callable[[NDArray[Any]], NDArray[Any]]] = {
@@ -138,10 +138,12 @@ def _wide_gray(image: Image.Image) -> NDArray[np.uint16]:
 
 
 def _bytes(image: Image.Image) -> NDArray[np.uint8]:
-    """Copied in strips, which stay in the cache and take no second image's worth of memory."""
+    """Pillow makes a copy at each step, so all but small, plain images go in strips."""
     width, height = image.size
     has_alpha = image.mode in _MODES_WITH_ALPHA or "transparency" in image.info
     mode = "L" if image.mode in ("1", "L") and not has_alpha else "RGB"
+    if image.mode == mode and not has_alpha and width * height <= _SMALL_IMAGE:
+        return np.asarray(image)
     pixels = np.empty((height, width) if mode == "L" else (height, width, 3), np.uint8)
     rows = _STRIP_PIXELS // width
     for top in range(0, height, rows):
@@ -161,7 +163,7 @@ def _orientation(image: Image.Image | LargeJpeg) -> Any:
 def read_image(source: Decodable) -> NDArray[np.uint8]:
     """The upright image as (height, width, 3) RGB bytes."""
     samples = read_samples(source)
-    if samples.dtype == np.uint8 and samples.ndim == 3 and samples.flags.c_contiguous:
+    if samples.dtype == np.uint8 and samples.ndim == 3 and samples.flags.carray:
         return samples
     return _core.to_bgr(to_frame(samples))  # which keeps the order of the channels
 

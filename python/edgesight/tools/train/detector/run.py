@@ -13,6 +13,7 @@ from edgesight.tools.train.detector.mosaics import Mosaics
 from edgesight.tools.train.detector.network import Nano
 from edgesight.tools.train.detector.sources import Source, gather
 from edgesight.tools.train.devices import open_device
+from edgesight.tools.train.folder import protect_results
 from edgesight.tools.train.weights import load_weights, save_weights
 
 
@@ -26,6 +27,7 @@ def train_detector(
     threads: int,
 ) -> Path:
     """Train in the folder `output`, resuming any run that is there. Returns the manifest."""
+    protect_results(output, "weights.npz", "detector.toml", "detector.onnx")
     device = open_device(device_name, threads)
     torch.manual_seed(recipe.seed)
     network = Nano()

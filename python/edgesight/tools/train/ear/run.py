@@ -19,6 +19,7 @@ from edgesight.tools.train.ear.recipe import Recipe
 from edgesight.tools.train.ear.softening import pull_back, soften_last_stage
 from edgesight.tools.train.ear.start import first_network, full_network
 from edgesight.tools.train.ear.whitening import whiten_head
+from edgesight.tools.train.folder import protect_results
 
 CALIBRATION_CROPS = 200
 IMPRINTED_CROPS = 8  # of each person
@@ -56,6 +57,7 @@ def train_ear(
     threads: int,
 ) -> Path:
     """Train in the folder `output`, resuming any run that is there. Returns the manifest."""
+    protect_results(output, "ear.toml", "ear.onnx", "ear.npz")
     device = open_device(device_name, threads)
     torch.manual_seed(recipe.seed)
     network = first_network(recipe)
