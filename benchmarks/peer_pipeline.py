@@ -14,8 +14,9 @@ from typing import Any
 import cv2
 import edgesight as es
 import numpy as np
-from edgesight.compiler import onnx_graph
-from edgesight.compiler.build import Network
+from edgesight.compiler.build import Compilation
+from edgesight.compiler.heads.columns import Heads
+from edgesight.compiler.onnx import graphs
 from edgesight.compiler.source import SourceModel
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.graphs import open_source
@@ -27,7 +28,7 @@ class BaseJob(ABC):
     def __init__(self, source: SourceModel, size: tuple[int, int]) -> None:
         self.manifest, self.size = source.manifest, size
         self.outputs = [output.name for output in source.body.graph.output]
-        self.graph = onnx_graph.cut(source.body, self.outputs, size)
+        self.graph = graphs.cut(source.body, self.outputs, size)
         self.input_name = source.input_name
         stated = self.manifest.input
         self.mean, self.std = stated.bgr(stated.mean), stated.bgr(stated.std)
@@ -80,7 +81,9 @@ class Job(BaseJob):
     def __init__(self, name: str, frame_size: tuple[int, int]) -> None:
         self.name, self.frame_size = name, frame_size
         source = open_source(find_manifest(name))
-        self.heads = Network(source).heads
+        heads = Compilation(source).description.reading
+        assert isinstance(heads, Heads)
+        self.heads = heads
         (only_pass,) = es.Detector(name, size="published").plan(*frame_size).passes
         super().__init__(source, only_pass.size)
         self.content = only_pass.content[2:]

@@ -15,7 +15,7 @@ import edgesight as es
 import numpy as np
 import onnx
 from edgesight.backends.onnxruntime import import_onnxruntime
-from edgesight.compiler import onnx_graph
+from edgesight.compiler.onnx import graphs
 from edgesight.zoo.graphs import read_onnx
 from peer_pipeline import BaseJob, Job
 
@@ -41,9 +41,7 @@ def _modern_graph(job: BaseJob) -> onnx.ModelProto:
     """Per-channel quantisation needs opset 13."""
     graph = onnx.shape_inference.infer_shapes(job.graph)
     return (
-        graph
-        if onnx_graph.opset_of(graph) >= 13
-        else onnx.version_converter.convert_version(graph, 13)
+        graph if graphs.opset_of(graph) >= 13 else onnx.version_converter.convert_version(graph, 13)
     )
 
 
@@ -136,7 +134,7 @@ def face_detector_yn(job: Job, frames: list[Any], scratch: Path) -> Peer:
     outputs = [output.name for output in model.graph.output]
     if "kps_8" not in outputs:
         raise NotApplicableError("it runs YuNet alone")
-    onnx.save(onnx_graph.cut(model, outputs, job.size), scratch / "yn.onnx")
+    onnx.save(graphs.cut(model, outputs, job.size), scratch / "yn.onnx")
     limits = job.manifest.thresholds
     detector = cv2.FaceDetectorYN.create(
         str(scratch / "yn.onnx"), "", job.frame_size, limits.score, limits.nms

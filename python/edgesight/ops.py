@@ -168,7 +168,7 @@ class LowRankLinear:
 
 
 def _to_bytes(weights: NDArray[np.float64]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    from edgesight.compiler.rounding import round_matrix
+    from edgesight.compiler.quantize.rounding import round_matrix
 
     whole, steps = round_matrix(weights, _RUN, np.full(len(weights), 1e-30))
     return whole.astype(np.int8, order="C"), steps.astype(np.float32)

@@ -17,7 +17,7 @@ import toy_ears as ears
 from c_api import Refused, image, options
 from doc_pages import examples
 from edgesight.backends import PRECISIONS
-from edgesight.compiler.bundle import seal
+from edgesight.compiler.emit.bundle import seal
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
 from native_builds import call_tool

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import toy_models as toys
 from edgesight.cli import common
-from edgesight.compiler.ranges import read_ranges
+from edgesight.compiler.quantize.ranges import read_ranges
 from edgesight.zoo.catalog import find_manifest
 from PIL import Image
 from support import PHOTO_FACE, ZOO

@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from edgesight.compiler.flops.count import Costs
 from edgesight.core.errors import ModelError
-from edgesight.tools.bench.flops import Costs, open_costs
+from edgesight.zoo.graphs import open_costs
 from onnx import numpy_helper
 
 

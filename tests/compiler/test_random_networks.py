@@ -4,11 +4,10 @@ import edgesight as es
 import numpy as np
 import pytest
 import reference
+import toy_ears as ears
 import toy_models as toys
 from edgesight import _core
-from edgesight.compiler.build import Network, float_program, integer_program
-from edgesight.compiler.bundle import write_bundle
-from edgesight.compiler.description import Description
+from edgesight.compiler.build import Compilation
 from edgesight.core.frames import to_frame
 from edgesight.core.manifest import read_manifest
 from edgesight.tools.calibrate import measure_ranges
@@ -62,15 +61,44 @@ def random_step(graph, x, earlier):
     return steps[pick(len(steps))]()
 
 
-def random_detector(seed):
-    graph = toys.Graph(seed)
+def float_step(graph, x):
+    """The same from the operators that work in floats, or that move values between layouts."""
+    pick, channels = graph.random.choice, graph.channels[x]
+    width, heads = int(pick(WIDTHS[2:])), int(pick([1, 3]))
+
+    def attended():
+        last = graph.linear(graph.channels_last(x), 18 * heads)
+        return graph.channels_first(graph.attended(last, heads))
+
+    def tokens():
+        rows = graph.op("Transpose", graph.op("Reshape", x, [1, channels, -1]), perm=[0, 2, 1])
+        rows = graph.op("Transpose", graph.mlp(rows, rows), perm=[0, 2, 1])
+        return graph.op("Reshape", rows, graph.op("Shape", x))
+
+    steps = [
+        lambda: graph.channels_first(graph.norm(graph.channels_last(graph.conv(x, width)))),
+        lambda: graph.channels_first(graph.linear(graph.channels_last(x), width)),
+        lambda: graph.gelu(graph.conv(x, width, (1, 1))),
+        lambda: graph.op("Slice", graph.conv(x, width), [1], [-2], [1], channels=width - 3),
+        lambda: graph.op("PRelu", graph.conv(x, channels, group=channels), -1.2),
+        attended,
+        tokens if channels >= 8 else attended,
+    ]
+    return steps[pick(len(steps))]()
+
+
+def random_body(graph, floats):
     side = int(graph.random.choice([3, 5, 7]))
     x = graph.conv("image", int(graph.random.choice(WIDTHS[1:])), (side, side), strides=[4, 4])
     earlier = [graph.conv(x, graph.channels[x], group=graph.channels[x], strides=[2, 2])]
     for _ in range(8):
-        earlier.append(random_step(graph, earlier[-1], earlier))
-    graph.op("Identity", graph.conv(earlier[-1], 5), name="head")
-    return graph.model("head")
+        x, turn = earlier[-1], floats and graph.random.random() < 0.4
+        earlier.append(float_step(graph, x) if turn else random_step(graph, x, earlier))
+    return earlier[-1]
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
 
 
 BODY = """
@@ -83,17 +111,16 @@ strides = [8]
 """
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_random_networks(seed, photo, tmp_path, monkeypatch):
-    model = random_detector(seed)
-    network = Network(open_source(read_manifest(toys.save(tmp_path, model, BODY))))
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("floats", [False, True])
+def test_random_detectors(floats, seed, photo, tmp_path, monkeypatch):
+    graph = ears.EarGraph(seed)
+    graph.op("Identity", graph.conv(random_body(graph, floats), 5), name="head")
+    model = graph.model("head", opset=17)
+    network = Compilation(open_source(read_manifest(toys.save(tmp_path, model, BODY))))
     images = [photo[100 : 100 + h, 150 : 150 + w] for w, h in ((17, 23), (203, 150), (96, 41))]
-    measure_ranges(network, [photo, *images]).attach_to(network.layers, network.digest)
-    programs = {
-        b"FP32": float_program(network.outputs, [0]),
-        b"INT8": b"\1\0\0\0" + integer_program(network.outputs, [0], network.normalization),
-    }
-    bundle = write_bundle(Description(network.source.manifest, None, None), programs)
+    ranges = measure_ranges(network, [photo, *images])
+    bundle = network.bundle(ranges, raw_outputs=network.outputs)
     expected = [
         reference.run_onnx(model.SerializeToString(), toys.normalized(x))["head"][0].transpose(
             1, 2, 0
@@ -106,8 +133,8 @@ def test_random_networks(seed, photo, tmp_path, monkeypatch):
         return [evaluator.run(to_frame(x), *x.shape[1::-1])[0] for x in images]
 
     integers = outputs(_core.Precision.INT8, 1)
-    error = np.sqrt(np.mean((integers[1] - expected[1]) ** 2))
-    assert error < 0.08 * np.sqrt(np.mean(expected[1] ** 2))
+    # Attention without a residual beside it doubles the error that reaches it.
+    assert relative_error(integers[1], expected[1]) < (0.15 if floats else 0.08)
     for isa in es.instruction_sets():
         monkeypatch.setenv("EDGESIGHT_ISA", isa)
         for found, wanted in zip(
@@ -115,7 +142,25 @@ def test_random_networks(seed, photo, tmp_path, monkeypatch):
         ):
             np.testing.assert_allclose(found, wanted, atol=1e-4)
         for found, wanted in zip(outputs(_core.Precision.INT8, 3), integers, strict=True):
-            np.testing.assert_array_equal(found, wanted)
+            # Floats differ in their last bit between instruction sets, and that can tip a byte.
+            assert relative_error(found, wanted) <= (0.03 if floats else 0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_embedding_models(seed, tmp_path):
+    graph = ears.EarGraph(seed)
+    x = graph.op("Relu", graph.conv(random_body(graph, floats=seed % 2), 24))
+    if seed % 4 < 2:
+        x = graph.op("GlobalAveragePool", x)
+    else:  # as MobileFaceNet ends
+        x = graph.conv(x, 24, (4, 6), group=24, pads=[0] * 4)
+    model = graph.ending(graph.linear(graph.op("Flatten", x), 24))
+    network = Compilation(open_source(read_manifest(ears.save(tmp_path, model))))
+    bundle, images = network.bundle(measure_ranges(network, ears.crops(40, seed=1))), ears.crops(8)
+    expected = ears.plain_embeddings(model, images)
+    floats, integers = (es.EarRecognizer(bundle, precision=x) for x in ("fp32", "int8"))
+    np.testing.assert_allclose(floats.embed(images), expected, atol=1e-5)
+    assert relative_error(integers.embed(images), expected) < 0.05
 
 
 @pytest.mark.parametrize(
@@ -126,7 +171,7 @@ def test_random_networks(seed, photo, tmp_path, monkeypatch):
         (lambda g, x: g.op("Clip", x, -1.0, 1.0), "Clip.*minimum"),
         (lambda g, x: g.op("Resize", x, "", [1.0] * 4, mode="linear"), "Resize.*nearest"),
         (lambda g, x: g.op("AveragePool", x, kernel_shape=[3, 3], pads=[1] * 4), "AveragePool"),
-        (lambda g, x: g.conv(g.op("Transpose", x, perm=[0, 1, 3, 2]), 4), "Transpose"),
+        (lambda g, x: g.conv(g.op("Transpose", x, perm=[0, 1, 3, 2]), 4), "Conv.*transposed"),
     ],
 )
 def test_a_missing_operator_is_named(step, message, tmp_path):

@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "helpers"))
 import numpy as np
 import toy_ears as ears
 import toy_models as toys
-from edgesight.compiler.build import open_network
+from edgesight.compiler.build import Compilation
 from edgesight.tools.calibrate import measure_ranges
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.graphs import open_source
@@ -78,7 +78,7 @@ if __name__ == "__main__":
     images = ears.crops(4) + list(np.random.default_rng(0).integers(0, 256, (2, 32, 48, 3), "u1"))
     for make in (priors, distances, ear_mixer, ear_attention):
         with tempfile.TemporaryDirectory() as folder:
-            network = open_network(open_source(find_manifest(make(Path(folder)))))
+            network = Compilation(open_source(find_manifest(make(Path(folder)))))
             ranges = measure_ranges(network, images)
             for form in ("fp32", "int8"):
                 bundle = network.bundle(ranges, [form])

@@ -40,16 +40,16 @@ class EarGraph(Graph):
         return self.op("Mul", self.op("Mul", x, erf), 0.5)
 
     def filtered(self, x, channels, size, **options):
-        planes = self.op("Transpose", x, perm=[0, 3, 1, 2])
-        planes = self.conv(planes, channels, (size, size), **options)
-        return self.op("Transpose", planes, perm=[0, 2, 3, 1])
+        planes = self.conv(self.channels_first(x), channels, (size, size), **options)
+        return self.channels_last(planes)
 
     def mlp(self, x, shortcut):
         channels = self.channels[x]
         x = self.linear(self.gelu(self.linear(self.linear(self.norm(x), 7), 40)), channels)
         return self.op("Add", shortcut, self.op("Mul", x, self.random.uniform(0.2, 0.6, channels)))
 
-    def attention(self, x, heads, shape):
+    def attended(self, x, heads, shape=None):
+        """Without a shape, it runs at any size."""
         channels = self.channels[x]
         qkv = self.linear(self.norm(x), 3 * channels)
         qkv = self.op("Reshape", qkv, [1, -1, 3, heads, channels // heads])
@@ -63,12 +63,15 @@ class EarGraph(Graph):
         logits = self.op("Mul", cosines, self.random.uniform(1, 5, (heads, 1, 1)))
         mixed = self.op("MatMul", self.op("Softmax", logits), v)
         mixed = self.op("Transpose", mixed, perm=[0, 3, 1, 2])
-        mixed = self.op("Reshape", mixed, [1, *shape, channels], channels=channels)
-        return self.op("Add", x, self.linear(mixed, channels))
+        shape = [1, *shape, channels] if shape else self.op("Shape", x)
+        return self.op("Reshape", mixed, shape, channels=channels)
+
+    def attention(self, x, heads, shape=None):
+        return self.op("Add", x, self.linear(self.attended(x, heads, shape), self.channels[x]))
 
     def stem(self):
         x = self.conv("image", 18, (4, 4), strides=[4, 4], pads=[0] * 4)
-        return self.norm(self.op("Transpose", x, perm=[0, 2, 3, 1]))
+        return self.norm(self.channels_last(x))
 
     def finished(self, x):
         x = self.norm(self.op("ReduceMean", x, axes=[1, 2], keepdims=0))
@@ -76,9 +79,7 @@ class EarGraph(Graph):
         return self.ending(self.op("Gemm", x, weights, np.zeros(24), transB=1))
 
     def ending(self, x):
-        model = self.model(self.op("Identity", x, name="embedding"), size=SIZE)
-        model.opset_import[0].version, model.ir_version = 17, 8
-        return model
+        return self.model(self.op("Identity", x, name="embedding"), size=SIZE, opset=17)
 
 
 def hybrid(seed=0):

@@ -39,11 +39,16 @@ class Graph:
         fine = self.op("Relu", self.conv(x, 12, strides=[2, 2]))
         return fine, self.op("Relu", self.conv(fine, 20, strides=[2, 2]))
 
-    def rows(self, x, columns, name=None):
-        x = self.op("Transpose", x, perm=[0, 2, 3, 1])
-        return self.op("Reshape", x, [1, -1, columns], name=name)
+    def channels_last(self, x):
+        return self.op("Transpose", x, perm=[0, 2, 3, 1])
 
-    def model(self, *outputs, size=("width", "height")):
+    def channels_first(self, x):
+        return self.op("Transpose", x, perm=[0, 3, 1, 2])
+
+    def rows(self, x, columns, name=None):
+        return self.op("Reshape", self.channels_last(x), [1, -1, columns], name=name)
+
+    def model(self, *outputs, size=("width", "height"), opset=13):
         graph = helper.make_graph(
             self.nodes,
             "toy",
@@ -51,7 +56,9 @@ class Graph:
             [helper.make_tensor_value_info(x, TensorProto.FLOAT, None) for x in outputs],
             self.constants,
         )
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+        return helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8
+        )
 
 
 INPUT = '[input]\nchannels = "rgb"\nmean = 127.5\nstd = 64\nalign = 16\n'
@@ -70,14 +77,14 @@ def normalized(bgr):
     return (bgr[..., ::-1] - 127.5) / 64
 
 
-def ssd(graph=None, levels=None, size=("width", "height")):
+def ssd(graph=None, levels=None, **options):
     graph = graph or Graph()
     levels = levels or graph.pyramid()
     for name, columns in (("loc", 4), ("logits", 2)):
         heads = [graph.conv(x, n * columns) for x, n in zip(levels, (2, 1), strict=True)]
         graph.op("Concat", *(graph.rows(x, columns) for x in heads), axis=1, name=name)
     graph.op("Softmax", "logits", axis=2, name="conf")
-    return graph.model("loc", "conf", size=size)
+    return graph.model("loc", "conf", **options)
 
 
 def save(folder, model, body=SSD, weights="", name="toy"):

@@ -9,7 +9,8 @@ import edgesight as es
 import numpy as np
 import pytest
 import toy_models as toys
-from edgesight.compiler.build import open_network, stated_ranges
+from edgesight.compiler.build import Compilation
+from edgesight.compiler.quantize.ranges import stated_ranges
 from edgesight.media.images import SAMPLE_PHOTO
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.graphs import open_source
@@ -33,7 +34,7 @@ print(detector.name, len(detector.detect(numpy.zeros((48, 64, 3), numpy.uint8)))
 
 def test_the_bundle_is_small_and_is_what_the_manifest_compiles_to(photo):
     manifest = find_manifest("nano")
-    compiled = open_network(open_source(manifest)).bundle(stated_ranges(manifest), ["int8"])
+    compiled = Compilation(open_source(manifest)).bundle(stated_ranges(manifest), ["int8"])
     assert_identical(es.Detector(compiled).detect(photo), es.Detector(BUNDLE).detect(photo))
     assert BUNDLE.stat().st_size < 300_000
 

@@ -13,7 +13,7 @@ from edgesight.core.references import ModelReference
 from edgesight.core.tables import format_table, printable
 
 if TYPE_CHECKING:
-    from edgesight.tools.bench.flops import Count
+    from edgesight.compiler.flops.count import Count
 
 
 @click.command()
@@ -30,7 +30,7 @@ def flops(model: str, size: tuple[int, int] | None, as_json: bool) -> None:
     if ModelReference.of(model).is_packed:
         raise ArgumentError(f"{model}: only an ONNX graph can be counted; name a model or its file")
     require_onnx("counting")
-    from edgesight.tools.bench.flops import open_costs
+    from edgesight.zoo.graphs import open_costs
 
     count = open_costs(model).count(size)
     if not as_json:

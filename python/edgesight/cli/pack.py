@@ -16,8 +16,8 @@ from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import local_path
 
 if TYPE_CHECKING:
-    from edgesight.compiler.build import BaseNetwork
-    from edgesight.compiler.ranges import Ranges
+    from edgesight.compiler.build import Compilation
+    from edgesight.compiler.quantize.ranges import Ranges
 
 # Earlier results, which new ones may replace.
 _BUNDLE, _RANGES = rb"\A\x89ESB\r\n", rb"(?s)\APK.*network\.npy.*accurate\.npy"
@@ -49,11 +49,12 @@ def pack(
     if save_ranges and not calibrate:
         raise click.UsageError("--save-ranges needs --calibrate")
     require_onnx("packing")
-    from edgesight.compiler.build import open_network, stated_ranges
+    from edgesight.compiler.build import Compilation
+    from edgesight.compiler.quantize.ranges import stated_ranges
     from edgesight.zoo.graphs import open_source
 
     manifest = find_manifest(model)
-    network = open_network(open_source(manifest))
+    network = Compilation(open_source(manifest))
     output = output or Path(manifest.name + BUNDLE_SUFFIX)
     if save_ranges and save_ranges.resolve() == output.resolve():
         raise ArgumentError("the bundle and the ranges each need a file of their own")
@@ -80,7 +81,7 @@ def pack(
     click.echo(f"{output}: {' and '.join(forms)}, {len(bundle):,} bytes")
 
 
-def _calibrated(network: BaseNetwork, folder: Path) -> Ranges:
+def _calibrated(network: Compilation, folder: Path) -> Ranges:
     from edgesight.tools.calibrate import calibrate
 
     images = list(find_images([folder]))

@@ -3,44 +3,49 @@
 from __future__ import annotations
 
 import hashlib
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
-from functools import cached_property, partial
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from edgesight.compiler import wire
-from edgesight.compiler.bundle import write_bundle
-from edgesight.compiler.description import Description, Normalization, Vector
-from edgesight.compiler.ear_importer import EarImporter
-from edgesight.compiler.fusions import fused
-from edgesight.compiler.graph import Layer, in_order
-from edgesight.compiler.heads import Heads
-from edgesight.compiler.importer import Importer
-from edgesight.compiler.lowering import lower
-from edgesight.compiler.mixed import assign_types, encode_mixed
-from edgesight.compiler.program import encode_floats, write_program
-from edgesight.compiler.quantize import encode_integers
-from edgesight.compiler.ranges import Ranges, read_ranges
-from edgesight.compiler.regroup import regroup_heads
-from edgesight.compiler.schedule import schedule
+from edgesight.compiler.description import Normalization
+from edgesight.compiler.emit import wire
+from edgesight.compiler.emit.bundle import seal
+from edgesight.compiler.emit.program import write_program
+from edgesight.compiler.heads.columns import Heads
+from edgesight.compiler.ir.graph import Layer, Reals, copied, in_order
+from edgesight.compiler.onnx.importer import Importer
+from edgesight.compiler.passes.lowering import lower_floats, mark_floats, separate_margins
+from edgesight.compiler.passes.regroup import regroup_heads
+from edgesight.compiler.passes.schedule import schedule
+from edgesight.compiler.quantize.policy import assign_types
+from edgesight.compiler.quantize.quantizer import encode
+from edgesight.compiler.quantize.ranges import Ranges, stated_ranges
 from edgesight.compiler.source import SourceModel
-from edgesight.compiler.widths import assign_widths
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import EmbeddingManifest, Manifest, naming
+from edgesight.core.manifest import naming
+
+_FORMS = ("fp32", "int8")
 
 
-class BaseNetwork(ABC):
+class Compilation:
     """A model in the engine's terms, from which bundles are written."""
 
-    source: SourceModel
-
-    def __init__(self, imported: Importer, layers: list[Layer]) -> None:
-        self.normalization = _with_graphs_own(self.source.manifest, imported)
-        self.layers = layers
-        numbers = [term.weights for layer in layers for term in layer.terms]
-        if not all(np.isfinite(x).all() for x in numbers + [x.bias for x in layers]):
-            raise ModelError("some of its weights are NaN or infinite")
+    def __init__(self, source: SourceModel) -> None:
+        self.source, manifest = source, source.manifest
+        with naming(manifest):
+            imported = Importer(source.body, source.trial_sizes, manifest.input.channels == "rgb")
+        self.description = source.describe(imported.shapes)
+        with naming(manifest):
+            self.normalization = self._with_graphs_own(imported.built.gain, imported.built.offset)
+            self.outputs = imported.outputs()
+            mark_floats(self.outputs)
+            lower_floats(self.outputs, bool(source.fixed_size))
+            self.layers = in_order(self.outputs)
+            numbers = [term.weights for layer in self.layers for term in layer.terms]
+            if not all(np.isfinite(x).all() for x in numbers + [x.bias for x in self.layers]):
+                raise ModelError("some of its weights are NaN or infinite")
 
     @cached_property
     def digest(self) -> str:
@@ -52,133 +57,51 @@ class BaseNetwork(ABC):
         return digest.hexdigest()
 
     def bundle(
-        self, ranges: Ranges | None = None, forms: Collection[str] = ("fp32", "int8")
+        self,
+        ranges: Ranges | None = None,
+        forms: Collection[str] = _FORMS,
+        raw_outputs: list[Layer] | None = None,
     ) -> bytes:
-        """The int8 form is left out where there are no ranges."""
+        """The int8 form needs ranges. Any layers can be `raw_outputs`, in place of the model's."""
         with naming(self.source.manifest):
-            return self._sealed(self._programs(ranges, forms, self._program))
+            if ranges:
+                ranges.attach_to(self.layers, self.digest)
+            outputs, reading = (
+                raw_outputs or self.outputs,
+                None if raw_outputs else self.description.reading,
+            )
+            eager: Collection[int] = range(len(outputs))
+            if isinstance(reading, Heads):
+                outputs, reading = regroup_heads(outputs, reading)
+                eager = {column.map for column in reading.columns_of("scores", "quality")}
+            description = replace(
+                self.description, reading=reading, normalization=self.normalization
+            )
+            sections, versions = description.sections(), [description.version]
+            tags = {b"FP32": b""} if "fp32" in forms else {}
+            if ranges and "int8" in forms:
+                tags[b"INT8"] = wire.integers(ranges.accurate)
+            for tag, start in tags.items():
+                ends = assign_types(copied(outputs)) if tag == b"INT8" else copied(outputs)
+                separate_margins(ends)
+                plan = schedule(ends, [ends[i] for i in eager])
+                sections[tag] = start + write_program(plan, encode(plan.layers, self.normalization))
+                versions.append(plan.version)
+            return seal(sections, max(versions))
 
-    def _programs(
-        self, ranges: Ranges | None, forms: Collection[str], write: Callable[[bool], bytes]
-    ) -> dict[bytes, bytes]:
-        programs = {b"FP32": write(False)} if "fp32" in forms else {}
-        if ranges:
-            ranges.attach_to(self.layers, self.digest)
-            if "int8" in forms:
-                programs[b"INT8"] = wire.integers(ranges.accurate) + write(True)
-        return programs
-
-    def observing_bundle(self) -> bytes:
-        """An fp32 bundle whose outputs are all its layers, less the image."""
-        return self._sealed({b"FP32": float_program(self.layers[1:], range(len(self.layers) - 1))})
-
-    def _bundle_of(self, reading: Heads | Vector | None, programs: dict[bytes, bytes]) -> bytes:
-        manifest, size = self.source.manifest, self.source.fixed_size
-        return write_bundle(Description(manifest, size, reading, self.normalization), programs)
-
-    @abstractmethod
-    def _program(self, integers: bool) -> bytes: ...
-
-    @abstractmethod
-    def _sealed(self, programs: dict[bytes, bytes]) -> bytes: ...
-
-
-class Network(BaseNetwork):
-    """A face detector."""
-
-    def __init__(self, source: SourceModel) -> None:
-        self.source = source
-        manifest = source.manifest
-        with naming(manifest):
-            imported = Importer(source.body, source.probe_size, manifest.input.channels == "rgb")
-            self.outputs: list[Layer] = imported.outputs
-            super().__init__(imported, in_order(self.outputs))
-        heads = source.describe([(1, x.channels, *x.size) for x in self.outputs]).reading
-        assert isinstance(heads, Heads)
-        self.heads = heads
-
-    def feature_bundle(self, layers: list[Layer]) -> bytes:
-        """A bundle whose outputs are these layers, in int8 if the manifest has ranges."""
-        eager = range(len(layers))
-        ranges = stated_ranges(self.source.manifest)
-        programs = self._programs(
-            ranges, ["int8" if ranges else "fp32"], partial(self._write, layers, eager)
+    def _with_graphs_own(self, gain: Reals, offset: Reals) -> Normalization:
+        """Adds the scaling that some graphs begin with to the manifest's."""
+        manifest = self.source.manifest
+        stated, order = (
+            Normalization.stated_by(manifest),
+            -1 if manifest.input.channels == "rgb" else 1,
         )
-        return self._bundle_of(None, programs)
-
-    def _program(self, integers: bool) -> bytes:
-        outputs, heads = regroup_heads(self.outputs, self.heads)
-        eager = sorted({column.map for column in heads.columns_of("scores", "quality")})
-        return self._write(outputs, eager, integers)
-
-    def _write(self, outputs: list[Layer], eager: Collection[int], integers: bool) -> bytes:
-        if integers:
-            return integer_program(outputs, eager, self.normalization)
-        return float_program(outputs, eager)
-
-    def _sealed(self, programs: dict[bytes, bytes]) -> bytes:
-        heads = regroup_heads(self.outputs, self.heads)[1]
-        return self._bundle_of(heads, programs)
-
-
-class EarNetwork(BaseNetwork):
-    def __init__(self, source: SourceModel) -> None:
-        self.source = source
-        red_first = source.manifest.input.channels == "rgb"
-        with naming(source.manifest):
-            imported = EarImporter(fused(source.body), source.probe_size, red_first)
-        view = imported.outputs[0]
-        self._vector = source.describe([view.numbers.shape]).reading
-        with naming(source.manifest):
-            whole = np.array_equal(view.numbers.ravel(), np.arange(view.layer.channels))
-            if view.layer.size != (1, 1) or not whole:
-                raise ModelError("the native engine needs its last map to be a single pixel")
-            super().__init__(imported, lower(view.layer))
-
-    def _program(self, integers: bool) -> bytes:
-        if not integers:
-            return float_program(self.layers[-1:], [0])
-        output, narrow = assign_types(self.layers[-1])
-        plan = schedule([output], [output])
-        return write_program(plan, encode_mixed(plan.layers, narrow, self.normalization))
-
-    def _sealed(self, programs: dict[bytes, bytes]) -> bytes:
-        return self._bundle_of(self._vector, programs)
-
-
-def open_network(source: SourceModel) -> BaseNetwork:
-    if isinstance(source.manifest, EmbeddingManifest):
-        return EarNetwork(source)
-    return Network(source)
-
-
-def float_program(outputs: list[Layer], eager: Collection[int]) -> bytes:
-    plan = schedule(outputs, [outputs[i] for i in eager])
-    return write_program(plan, encode_floats(plan.layers))
-
-
-def integer_program(
-    outputs: list[Layer], eager: Collection[int], normalization: Normalization
-) -> bytes:
-    outputs, narrow = assign_widths(outputs)
-    plan = schedule(outputs, [outputs[i] for i in eager])
-    return write_program(plan, encode_integers(plan.layers, narrow, normalization))
-
-
-def _with_graphs_own(manifest: Manifest, imported: Importer) -> Normalization:
-    """Adds the scaling that some graphs begin with to the manifest's."""
-    stated, order = Normalization.stated_by(manifest), -1 if manifest.input.channels == "rgb" else 1
-    std = np.divide(stated.std, imported.gain[::order])
-    mean = np.subtract(stated.mean, imported.offset[::order] * std)
-    if not (std > 0).all() or mean.min() < 0 or mean.max() > 255:
-        raise ModelError("the native engine cannot fold the scaling of its input")
-    return Normalization(mean.tolist(), std.tolist())
-
-
-def stated_ranges(manifest: Manifest) -> Ranges | None:
-    name = manifest.weights.ranges
-    return read_ranges(manifest.path.parent / name) if name else None
+        std = np.divide(stated.std, gain[::order])
+        mean = np.subtract(stated.mean, offset[::order] * std)
+        if not (std > 0).all() or mean.min() < 0 or mean.max() > 255:
+            raise ModelError("the native engine cannot fold the scaling of its input")
+        return Normalization(mean.tolist(), std.tolist())
 
 
 def compile_bundle(source: SourceModel) -> bytes:
-    return open_network(source).bundle(stated_ranges(source.manifest))
+    return Compilation(source).bundle(stated_ranges(source.manifest))

@@ -9,8 +9,8 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgesight.compiler import wire
-from edgesight.compiler.heads import SQUASHES, Heads
+from edgesight.compiler.emit import wire
+from edgesight.compiler.heads.columns import SQUASHES, Heads
 from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest
 
 
@@ -41,6 +41,13 @@ class Description:
     fixed_size: tuple[int, int] | None
     reading: Heads | Vector | None  # None leaves the outputs raw
     normalization: Normalization | None = None  # where it is not the manifest's
+
+    @property
+    def version(self) -> int:
+        """The first bundle version that can hold it."""
+        if isinstance(self.reading, Vector) and isinstance(self.manifest, EmbeddingManifest):
+            return 2 if self.manifest.embedding.false_match_curve else 3
+        return 1
 
     def sections(self) -> dict[bytes, bytes]:
         classes = self.reading.classes if isinstance(self.reading, Heads) else []

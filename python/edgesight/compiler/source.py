@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import onnx
 
-from edgesight.compiler import onnx_graph
 from edgesight.compiler.description import Description, Vector
-from edgesight.compiler.heads import find_heads, parse_selector
-from edgesight.compiler.tail import Tail
+from edgesight.compiler.heads.columns import find_heads, parse_selector
+from edgesight.compiler.heads.tail import Tail
+from edgesight.compiler.onnx import graphs
 from edgesight.core.errors import ModelError
 from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest, naming
 
@@ -19,6 +19,8 @@ _CROP_SIDES = range(32, 1025)
 _LONGEST_EMBEDDING = 4096
 # Unequal sides tell width from height, and every level of a detector has a grid of its own.
 _PROBE_SIZE = (768, 512)
+# Tiny, huge, odd, and multiples of each power of two.
+_OTHER_SIZES = (64, 128), (97, 75), (200, 152), (1296, 880), (2080, 1504), (16384, 12288)
 
 
 class SourceModel:
@@ -28,7 +30,7 @@ class SourceModel:
         """`weights` is the file that `model` was read from."""
         self.manifest, self.weights = manifest, weights
         with naming(manifest):
-            self.input_name, declared = onnx_graph.image_input(model)
+            self.input_name, declared = graphs.image_input(model)
             stated = manifest.input.size
             if declared and stated and tuple(stated) != declared:
                 raise ModelError(
@@ -41,6 +43,9 @@ class SourceModel:
                 self.fixed_size = declared = _crop_size(stated or declared)
                 self.body = self._cut_at_embedding(manifest, model)
         self.probe_size = declared or _PROBE_SIZE
+        padded = manifest.input.padded
+        others = [] if self.fixed_size else [(padded(w), padded(h)) for w, h in _OTHER_SIZES]
+        self.trial_sizes = [self.probe_size, *others]
 
     def describe(self, shapes: Sequence[Sequence[int]]) -> Description:
         """`shapes` are those of the body's outputs at the probe size."""
@@ -55,7 +60,7 @@ class SourceModel:
     def _cut_at_maps(self, manifest: DetectorManifest, model: onnx.ModelProto) -> onnx.ModelProto:
         listed = [x for selectors in manifest.outputs.selectors().values() for x in selectors]
         self._tail = Tail(model, list(dict.fromkeys(parse_selector(x)[0] for x in listed)))
-        body = onnx_graph.cut(model, self._tail.maps, self.fixed_size)
+        body = graphs.cut(model, self._tail.maps, self.fixed_size)
         inferred = onnx.shape_inference.infer_shapes(body).graph.output
         self._tail.check_ranks([len(x.type.tensor_type.shape.dim) or 4 for x in inferred])
         return body
@@ -67,7 +72,7 @@ class SourceModel:
         if not any(output in node.output for node in model.graph.node):
             outputs = ", ".join(x.name for x in model.graph.output)
             raise ModelError(f"it has no output named {output!r}, only {outputs}")
-        return onnx_graph.cut(model, [output], self.fixed_size)
+        return graphs.cut(model, [output], self.fixed_size)
 
 
 def _crop_size(size: Sequence[int] | None) -> tuple[int, int]:

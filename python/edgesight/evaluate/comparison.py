@@ -7,13 +7,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from edgesight.compiler.flops.count import DEFAULT_SIZE
 from edgesight.evaluate.plots import Panel
 from edgesight.evaluate.precision import Matches
 from edgesight.evaluate.runs import Size, Trial
 from edgesight.evaluate.wider import LEVELS
 from edgesight.media.images import read_samples
-from edgesight.tools.bench.flops import DEFAULT_SIZE, open_costs
 from edgesight.zoo.catalog import find_manifest
+from edgesight.zoo.graphs import open_costs
 
 Row = dict[str, Any]
 

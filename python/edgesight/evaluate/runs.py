@@ -72,7 +72,7 @@ class Trial:
             or not images
         ):
             return None
-        from edgesight.tools.bench.flops import open_costs
+        from edgesight.zoo.graphs import open_costs
 
         costs, uncounted = open_costs(self.model), set[str]()
 

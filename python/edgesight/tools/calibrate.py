@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edgesight import _core
-from edgesight.compiler.build import BaseNetwork, EarNetwork
-from edgesight.compiler.graph import Reals
-from edgesight.compiler.ranges import Ranges
+from edgesight.compiler.build import Compilation
+from edgesight.compiler.description import Vector
+from edgesight.compiler.ir.graph import Reals
+from edgesight.compiler.quantize.ranges import Ranges
 from edgesight.core.errors import ArgumentError, ImageError
 from edgesight.core.frames import to_frame
 from edgesight.core.geometry import box_overlaps
@@ -29,22 +30,22 @@ MOST_IMAGES = 200
 
 
 def calibrate(
-    network: BaseNetwork,
+    network: Compilation,
     paths: Sequence[Path],
     show_progress: Callable[[Sequence[Path]], Iterable[Path]] = iter,
-) -> tuple[Ranges, Drift | EarDrift]:
+) -> tuple[Ranges, Drift | EmbeddingDrift]:
     """On evenly spaced images. The ranges say whether the drift is acceptable."""
     paths = paths[:: max(-(-len(paths) // MOST_IMAGES), 1)]
     ranges = measure_ranges(network, show_progress(paths))
-    measure = measure_ear_drift if isinstance(network, EarNetwork) else measure_drift
+    embeds = isinstance(network.description.reading, Vector)
+    measure = measure_embedding_drift if embeds else measure_drift
     drift = measure(network.bundle(ranges), show_progress(paths))
     return replace(ranges, accurate=drift.acceptable), drift
 
 
-def measure_ranges(network: BaseNetwork, images: Iterable[ImageLike]) -> Ranges:
-    evaluator = _core.Evaluator(
-        _core.Model(network.observing_bundle(), _core.Precision.FP32), 1, None
-    )
+def measure_ranges(network: Compilation, images: Iterable[ImageLike]) -> Ranges:
+    observing = network.bundle(raw_outputs=network.layers[1:])  # all but the image
+    evaluator = _core.Evaluator(_core.Model(observing, _core.Precision.FP32), 1, None)
     seen: list[list[Reals]] = [[] for _ in network.layers]
     normalization = network.normalization
     for image in images:
@@ -59,7 +60,7 @@ def measure_ranges(network: BaseNetwork, images: Iterable[ImageLike]) -> Ranges:
     if not seen[0]:
         raise ArgumentError("calibration needs at least one image")
     pairs = zip(network.layers, seen, strict=True)
-    return Ranges({layer.name: _summarize(np.array(x)) for layer, x in pairs}, network.digest)
+    return Ranges({layer.names[-1]: _summarize(np.array(x)) for layer, x in pairs}, network.digest)
 
 
 def _summarize(samples: Reals) -> Reals:
@@ -69,7 +70,7 @@ def _summarize(samples: Reals) -> Reals:
     ).astype(np.float64)
 
 
-def _input_size(network: BaseNetwork, width: int, height: int) -> tuple[int, int]:
+def _input_size(network: Compilation, width: int, height: int) -> tuple[int, int]:
     stated = network.source.manifest.input
     if size := stated.size or network.source.fixed_size:
         return size
@@ -126,7 +127,7 @@ def measure_drift(bundle: bytes, paths: Iterable[Path]) -> Drift:
 
 
 @dataclass(frozen=True)
-class EarDrift:
+class EmbeddingDrift:
     """The cosines between int8's embeddings and fp32's."""
 
     crops: int
@@ -145,10 +146,12 @@ class EarDrift:
         )
 
 
-def measure_ear_drift(bundle: bytes, paths: Iterable[Path]) -> EarDrift:
+def measure_embedding_drift(bundle: bytes, paths: Iterable[Path]) -> EmbeddingDrift:
     floats, integers = (EarRecognizer(bundle, precision=x) for x in ("fp32", "int8"))
     cosines = []
     for samples in map(read_samples, paths):
         with suppress(ImageError):  # a blank or tiny crop has no embedding to compare
             cosines.append(float(floats.embed(samples, "rgb") @ integers.embed(samples, "rgb")))
-    return EarDrift(len(cosines), sum(cosines) / max(len(cosines), 1), min(cosines, default=0))
+    return EmbeddingDrift(
+        len(cosines), sum(cosines) / max(len(cosines), 1), min(cosines, default=0)
+    )

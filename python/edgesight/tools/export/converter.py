@@ -15,7 +15,7 @@ import onnx
 from onnx import helper, numpy_helper, version_converter
 
 from edgesight.backends.onnxruntime import import_onnxruntime
-from edgesight.compiler import onnx_graph
+from edgesight.compiler.onnx import graphs
 from edgesight.core.errors import DeviceError, ModelError
 
 _OLDEST = (2, 6)  # version 1 needs TensorFlow, and downloads files
@@ -68,13 +68,13 @@ def _last_line(done: subprocess.CompletedProcess[str]) -> str:
 def _prepared(body: onnx.ModelProto, size: tuple[int, int] | None, path: Path) -> onnx.ModelProto:
     """Folds constants and shape arithmetic, which onnx2tf would leave to every frame."""
     outputs = [x.name for x in body.graph.output]
-    model = onnx_graph.cut(body, outputs, size)
+    model = graphs.cut(body, outputs, size)
     runtime = import_onnxruntime()
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath, options.log_severity_level = str(path), 3
     try:
-        if onnx_graph.opset_of(model) < _OPSET:
+        if graphs.opset_of(model) < _OPSET:
             model = version_converter.convert_version(model, _OPSET)
         runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
     except Exception as error:  # onnx's and onnxruntime's errors share no base class
@@ -84,13 +84,13 @@ def _prepared(body: onnx.ModelProto, size: tuple[int, int] | None, path: Path) -
     folded.opset_import.extend(model.opset_import)
     if size is None:
         _pad_before_pooling(folded.graph)
-    return onnx.shape_inference.infer_shapes(onnx_graph.cut(folded, outputs, size), data_prop=True)
+    return onnx.shape_inference.infer_shapes(graphs.cut(folded, outputs, size), data_prop=True)
 
 
 def _pad_before_pooling(graph: onnx.GraphProto) -> None:
     """onnx2tf takes an unknown side for 1, and picks a padding that is right for odd sides only."""
     for index, node in reversed(list(enumerate(graph.node))):
-        pads = onnx_graph.attributes_of(node).get("pads") if node.op_type == "MaxPool" else None
+        pads = graphs.attributes_of(node).get("pads") if node.op_type == "MaxPool" else None
         if pads and any(pads):
             padded = f"{node.output[0]} padded"
             constants: dict[str, Any] = {

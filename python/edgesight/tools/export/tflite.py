@@ -12,7 +12,7 @@ from PIL import Image
 
 from edgesight.backends.interpreters import TfliteNetwork, import_litert
 from edgesight.backends.loading import Runtime
-from edgesight.compiler.bundle import write_bundle
+from edgesight.compiler.emit.bundle import seal
 from edgesight.compiler.source import SourceModel
 from edgesight.core.errors import ArgumentError, ModelError
 from edgesight.core.manifest import Input, Manifest, naming
@@ -80,7 +80,8 @@ def _describe(
     manifest = source.manifest
     if size and manifest.input.size:  # its authors stretch images, now to this size
         manifest = replace(manifest, input=replace(manifest.input, size=size))
-    return write_bundle(replace(source.describe(shapes), manifest=manifest, fixed_size=size), {})
+    description = replace(source.describe(shapes), manifest=manifest, fixed_size=size)
+    return seal(description.sections(), description.version)
 
 
 def _samples(stated: Input, size: tuple[int, int] | None) -> Iterator[Any]:

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgesight import _core
-from edgesight.compiler.build import Network
+from edgesight.compiler.build import Compilation
+from edgesight.compiler.quantize.ranges import stated_ranges
 from edgesight.core.frames import to_frame
 from edgesight.tools.train.detector.network import SCORE, STRIDES, WIDTHS
 from edgesight.tools.train.pixels import Pixels
@@ -26,7 +27,7 @@ LEAST_WIDTH = 32
 class Hints(nn.Module):
     def __init__(self, teacher: str) -> None:
         super().__init__()
-        network = Network(open_source(find_manifest(teacher, _core.Task.BOXES)))
+        network = Compilation(open_source(find_manifest(teacher, _core.Task.BOXES)))
         features = {
             network.source.probe_size[0] // layer.size[1]: layer
             for layer in network.layers
@@ -40,9 +41,9 @@ class Hints(nn.Module):
         )
         for weight in self.parameters():
             nn.init.zeros_(weight)
-        self._teacher = _core.Evaluator(
-            _core.Model(network.feature_bundle(layers), _core.Precision.AUTO), 1, None
-        )
+        ranges = stated_ranges(network.source.manifest)
+        bundle = network.bundle(ranges, ["int8" if ranges else "fp32"], raw_outputs=layers)
+        self._teacher = _core.Evaluator(_core.Model(bundle, _core.Precision.AUTO), 1, None)
 
     def forward(
         self, images: list[Pixels], features: list[Tensor], levels: list[Tensor], seed: list[int]

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from edgesight.compiler.build import open_network
+from edgesight.compiler.build import Compilation
 from edgesight.core.files import write_whole
 from edgesight.core.manifest import read_manifest
 from edgesight.tools.calibrate import calibrate
@@ -59,6 +59,6 @@ def export(
     described = read_manifest(manifest)  # it refuses a curve that makes no sense
     if calibration:
         ranges_path = manifest.with_suffix(".npz")
-        calibrate(open_network(open_source(described)), calibration)[0].save(ranges_path)
+        calibrate(Compilation(open_source(described)), calibration)[0].save(ranges_path)
         line = f"ranges = {json.dumps(ranges_path.name, ensure_ascii=False)}\n"
         write_whole(manifest, MANIFEST.format(ranges=line, **fields))

@@ -1,59 +1,18 @@
-"""The compiler's view of a network: the engine's few operators, with real-valued weights."""
+"""The compiler's view of a network: layers of the engine's operators, with real weights."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgesight.compiler.ir.operators import Activation, Op, Trait, Type
+
 Reals = NDArray[np.float64]
-
-
-class Op(IntEnum):
-    IMAGE = 0
-    CONV = 1
-    DEPTHWISE = 2
-    MAX_POOL = 3
-    MIX = 4
-    LINEAR = 5
-    NORM = 6
-    SLICE = 7
-    OFFSET = 8
-    CLIPPED_DEPTHWISE = 9
-    ATTENTION = 10
-    AVERAGE = 11
-
-    @property
-    def makes_spans(self) -> bool:
-        return self >= Op.LINEAR
-
-    @property
-    def reads_whole_map(self) -> bool:
-        return self >= Op.CLIPPED_DEPTHWISE
-
-
-class Type(IntEnum):
-    BYTE = 0
-    SHORT = 1
-    FLOAT = 2
-
-
-class Activation(IntEnum):
-    NONE = 0
-    CLAMP = 1  # to [0, knee]
-    LEAKY = 2  # negative values times knee
-    GELU = 3
-
-
-class NormMode(IntEnum):
-    PLAIN = 0
-    STANDARDIZE = 1  # layer norm
-    PEAK = 2  # each pixel is divided by its largest magnitude, which goes with it
 
 
 class Window(NamedTuple):
@@ -84,18 +43,23 @@ class Layer:
     """Its parts follow each other along the channels; each is a sum of terms."""
 
     op: Op
-    name: str
-    size: tuple[int, int]  # height and width, at the probe size
+    sizes: list[tuple[int, ...]]  # height and width, at each size of input that was tried
     bias: Reals
     parts: list[list[Term]] = field(default_factory=list)
-    windows: tuple[Window, Window] = (Window(), Window())  # down, across
-    rounds_up: bool = False
-    like: Layer | None = None  # a MIX is `factor` times as large as this
-    factor: int = 1
+    options: dict[str, float] = field(default_factory=dict)  # see Op
+    windows: tuple[Window, ...] = (Window(), Window())  # down, across
+    like: Layer | None = None  # a MIX is options["factor"] times as large as this
     activation: Activation = Activation.NONE
-    knee: Reals = field(default_factory=lambda: np.zeros(0))
-    statistics: Reals | None = None  # (3, channels): lowest, highest and mean value
-    options: dict[str, float] = field(default_factory=dict)  # mode, epsilon, first_channel
+    alpha: Reals = field(default_factory=lambda: np.zeros(0))
+    names: tuple[str, ...] = ("",)  # of the ONNX tensors that hold its values
+    statistics: Reals = field(default_factory=lambda: np.zeros((3, 0)))  # lowest, highest, mean
+    keeps_floats: bool = False  # even in int8
+    type: Type = Type.FLOAT  # of its map
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """At the probe size."""
+        return self.sizes[0]
 
     @property
     def channels(self) -> int:
@@ -113,25 +77,32 @@ class Layer:
     def is_pointwise(self) -> bool:
         return self.op == Op.CONV and self.input.op != Op.IMAGE and set(self.windows) == {Window()}
 
-    def spans(self) -> list[slice]:
-        """The channels of each part."""
+    def has(self, traits: Trait) -> bool:
+        return bool(self.op.traits & traits)
+
+    def part_channels(self) -> list[slice]:
         ends = np.cumsum([len(part[0].weights) for part in self.parts]).tolist()
         return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def passed_through(layer: Layer, name: str) -> Layer:
+def reading(op: Op, x: Layer, weights: Any = (), bias: Any = None, **options: float) -> Layer:
+    """A layer with one input, and of its size."""
+    offsets = np.zeros(x.channels) if bias is None else np.asarray(bias, np.float64)
+    return Layer(op, x.sizes, offsets, [[Term(x, np.asarray(weights, np.float64))]], options)
+
+
+def passed_through(layer: Layer) -> Layer:
     """A MIX that copies `layer`."""
-    term = Term(layer, np.ones((layer.channels, 1)))
-    return Layer(Op.MIX, name, layer.size, np.zeros(layer.channels), [[term]], like=layer)
+    return replace(reading(Op.MIX, layer, np.ones((layer.channels, 1)), factor=1), like=layer)
 
 
-def copied(outputs: Iterable[Layer]) -> dict[Layer, Layer]:
-    """Each layer's twin in a graph that can be rewired freely."""
+def copied(outputs: list[Layer]) -> list[Layer]:
+    """The outputs of a copy of the graph, which can be rewired freely."""
     twins: dict[Layer, Layer] = {}
     for layer in in_order(outputs):
         parts = [[replace(x, input=twins[x.input]) for x in part] for part in layer.parts]
         twins[layer] = replace(layer, parts=parts, like=twins[layer.like] if layer.like else None)
-    return twins
+    return [twins[output] for output in outputs]
 
 
 def readers_of(layers: Iterable[Layer]) -> dict[Layer, list[Layer]]:

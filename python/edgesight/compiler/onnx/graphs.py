@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,10 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from edgesight.core.errors import ModelError
+
+DOMAINS = ("", "ai.onnx")
+# These rearrange their first input's values, and compute nothing.
+MOVES = {"Flatten", "Gather", "Reshape", "Slice", "Split", "Squeeze", "Transpose", "Unsqueeze"}
 
 
 def parse_onnx(content: bytes, path: Path) -> onnx.ModelProto:
@@ -28,12 +32,26 @@ def parse_onnx(content: bytes, path: Path) -> onnx.ModelProto:
 
 
 def opset_of(model: onnx.ModelProto) -> int:
-    return next((x.version for x in model.opset_import if x.domain in ("", "ai.onnx")), 1)
+    return next((x.version for x in model.opset_import if x.domain in DOMAINS), 1)
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
-    values = {x.name: helper.get_attribute_value(x) for x in node.attribute}
-    return {name: x.decode() if isinstance(x, bytes) else x for name, x in values.items()}
+    return {x.name: _value_of(x) for x in node.attribute}
+
+
+def default_of(node: onnx.NodeProto, attribute: str, opset: int) -> Any:
+    """None if ONNX gives this attribute no default at this opset, or does not know it."""
+    known = (
+        onnx.defs.get_schema(node.op_type, opset).attributes
+        if onnx.defs.has(node.op_type, opset)
+        else {}
+    )
+    return _value_of(known[attribute].default_value) if attribute in known else None
+
+
+def _value_of(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute) if attribute.type else None
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def constants_of(model: onnx.ModelProto) -> dict[str, Any]:
@@ -51,10 +69,10 @@ def image_input(model: onnx.ModelProto) -> tuple[str, tuple[int, int] | None]:
     return inputs[0].name, (sides[3], sides[2]) if min(sides[2:]) > 0 else None
 
 
-def nodes_for(model: onnx.ModelProto, outputs: Iterable[str]) -> list[onnx.NodeProto]:
+def nodes_for(graph: Sequence[onnx.NodeProto], outputs: Iterable[str]) -> list[onnx.NodeProto]:
     """The nodes that these tensors depend on, in order."""
     needed, nodes = set(outputs), []
-    for node in reversed(model.graph.node):
+    for node in reversed(graph):
         if needed.intersection(node.output):
             nodes.append(node)
             needed.update(node.input)
@@ -68,7 +86,7 @@ def cut(
 
     Weights that the file lists as inputs become constants, which runtimes optimise far better.
     """
-    nodes = nodes_for(model, outputs)
+    nodes = nodes_for(model.graph.node, outputs)
     used = {name for node in nodes for name in node.input}
     width, height = size or ("width", "height")
     image = image_input(model)[0]

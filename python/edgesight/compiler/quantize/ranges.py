@@ -8,25 +8,27 @@ from pathlib import Path
 
 import numpy as np
 
-from edgesight.compiler.graph import Layer, Reals
+from edgesight.compiler.ir.graph import Layer, Reals
 from edgesight.core.errors import ModelError
 from edgesight.core.files import replacing
+from edgesight.core.manifest import Manifest
 
 
 @dataclass(frozen=True)
 class Ranges:
     statistics: dict[str, Reals]  # by ONNX tensor; see Layer.statistics
-    network: str  # see Network.digest
+    network: str  # see Compilation.digest
     accurate: bool = True  # whether precision "auto" may choose int8
 
     def attach_to(self, layers: list[Layer], network: str) -> None:
         for layer in layers:
-            found = layer.statistics = self.statistics.get(layer.name)
-            if network != self.network or found is None or found.shape != (3, layer.channels):
+            found = [self.statistics[name] for name in layer.names if name in self.statistics]
+            if network != self.network or not found or found[0].shape != (3, layer.channels):
                 raise ModelError(
                     "its ranges were measured on other weights or another input scaling; "
                     "renew them with `edgesight pack --calibrate DIR --save-ranges FILE`"
                 )
+            layer.statistics = found[0]
 
     def save(self, path: Path) -> None:
         with replacing(path) as temporary, temporary.open("wb") as file:
@@ -38,6 +40,11 @@ class Ranges:
                 network=self.network,
                 accurate=self.accurate,
             )
+
+
+def stated_ranges(manifest: Manifest) -> Ranges | None:
+    name = manifest.weights.ranges
+    return read_ranges(manifest.path.parent / name) if name else None
 
 
 def read_ranges(path: Path) -> Ranges:

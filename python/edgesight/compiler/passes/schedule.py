@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import pairwise
 
-from edgesight.compiler.graph import Layer, Op, in_order, readers_of
+from edgesight.compiler.ir.graph import Layer, in_order, readers_of
+from edgesight.compiler.ir.operators import Op, Trait
 
 # Threads recompute the rows where their bands meet, and that overlap grows along a chain. So a
 # chain ends once it has this much of it and its maps are small, both in pixels of the input.
 _CHEAP_STRIDE = 8
 _MOST_OVERLAP = 8
+_SPAN_PIXELS = 64
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,20 @@ class Schedule:
     streamed: set[Layer]
     deferred: set[Layer]
 
+    @property
+    def version(self) -> int:
+        """The first bundle version that can hold it."""
+        links = [(x, y) for x, y in pairwise(self.layers) if x in self.streamed]
+        mixes = any(x.has(Trait.SPANS) != y.has(Trait.SPANS) for x, y in links)
+        defers = any(layer.has(Trait.SPANS) for layer in self.deferred)
+        return max(3 if mixes or defers else 1, *(layer.op.version for layer in self.layers))
+
 
 def _can_chain(layer: Layer, following: Layer) -> bool:
-    whole = following.op.reads_whole_map or layer.op in (Op.ATTENTION, Op.AVERAGE)
-    return layer.op.makes_spans == following.op.makes_spans and not whole
+    """A chain makes single rows unless all its layers make spans, which short rows need."""
+    alike = layer.has(Trait.SPANS) == following.has(Trait.SPANS)
+    whole = layer.has(Trait.MAKES_WHOLE_MAP) or following.has(Trait.WHOLE_MAPS)
+    return not whole and (alike or layer.size[1] >= _SPAN_PIXELS)
 
 
 def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> Schedule:
@@ -51,5 +63,6 @@ def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> Schedule:
             overlap = 0.0
         down = following.windows[0]
         overlap += max(down.extent - down.stride, 0) / 2 * stride
-    deferred = {layer for layer in outputs if layer not in eager and not readers[layer]}
+    idle = {layer for layer in outputs if layer not in eager and not readers[layer]}
+    deferred = {layer for layer in idle if not layer.has(Trait.MAKES_WHOLE_MAP)}
     return Schedule(layers, outputs, streamed, deferred)

@@ -1,4 +1,4 @@
-"""The shape of every tensor of an ONNX graph, at a given input size.
+"""The shape of every tensor of an ONNX graph, at a given input size, for the importer and FLOPs.
 
 ONNX infers each node's. Arithmetic on shapes, which exporters leave in a graph of any size, is
 worked out on the way. Answers are remembered, so that hundreds of sizes cost little.
@@ -15,10 +15,18 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgesight.compiler import onnx_graph
+from edgesight.compiler.onnx import graphs
 from edgesight.core.errors import ModelError
-from edgesight.tools.bench.flops_rules import PRODUCTS, Shape
 
+Shape = tuple[int, ...]
+
+# Where the second factor and the bias are among the inputs.
+CONVOLUTIONS = {"Conv": (1, 2), "ConvTranspose": (1, 2), "ConvInteger": (1, -1)}
+CONVOLUTIONS |= {"QLinearConv": (3, 8)}
+PRODUCTS = CONVOLUTIONS | {"Gemm": (1, 2), "MatMul": (1, -1), "MatMulInteger": (1, -1)}
+PRODUCTS |= {"QLinearMatMul": (3, -1)}
+
+_WINDOW_DEFAULTS = ("strides", 1), ("pads", 0)
 _MOST_VALUES = 12  # shapes, scales and pads are this short
 # These are half of most graphs, and asking ONNX takes far longer than knowing.
 _KEEP_SHAPE = {"BatchNormalization", "Clip", "LeakyRelu", "PRelu", "Relu"}
@@ -60,13 +68,13 @@ _type_of = lru_cache(4096)(helper.make_tensor_type_proto)
 
 class Node:
     def __init__(self, proto: onnx.NodeProto, model: onnx.ModelProto) -> None:
-        self._proto, self._opset = proto, onnx_graph.opset_of(model)
+        self._proto, self._opset = proto, graphs.opset_of(model)
         self._imports = list(model.opset_import)
         domain = "" if proto.domain == "ai.onnx" else proto.domain
         self.operator = f"{domain}.{proto.op_type}".removeprefix(".")
         self.inputs, self.outputs = tuple(proto.input), tuple(proto.output)
         self.name = proto.name or next(iter(self.outputs), "")
-        self.attributes = onnx_graph.attributes_of(proto)
+        self.attributes = graphs.attributes_of(proto)
         # Nodes with the same signature give the same answers.
         settings = (x.SerializeToString() for x in proto.attribute)
         wiring = tuple(map(self.inputs.index, self.inputs)), tuple(map(bool, self.outputs))
@@ -101,7 +109,7 @@ class Node:
         short = outputs and all(prod(x.shape) <= _MOST_VALUES for x in outputs.values())
         if short and len(arrays) == len(given):
             with suppress(ModelError):  # ONNX cannot evaluate some old operators; shapes will do
-                values = onnx_graph.evaluate(self._proto, arrays, self._opset)
+                values = graphs.evaluate(self._proto, arrays, self._opset)
                 return {name: _constant(x) for name, x in values.items()}
         return outputs
 
@@ -124,6 +132,8 @@ class Node:
             tensor = kind.tensor_type
             if tensor.HasField("shape") and all(x.HasField("dim_value") for x in tensor.shape.dim):
                 shape = tuple(side.dim_value for side in tensor.shape.dim)
+                if self.attributes.get("ceil_mode"):
+                    shape = self._without_empty_windows(shape, given[self.inputs[0]].shape)
                 outputs[name] = Tensor(shape, tensor.elem_type, constant)
                 # ONNX itself lets these two pass.
                 if min(shape, default=0) < 0:
@@ -132,8 +142,14 @@ class Node:
                     raise onnx.shape_inference.InferenceError(f"it makes {list(shape)}")
         return outputs
 
+    def _without_empty_windows(self, shape: Shape, given: Shape) -> Shape:
+        """Runtimes leave out a pool's last window if it starts past the input. ONNX may not."""
+        strides, pads = (self.attributes.get(x, [y] * len(shape)) for x, y in _WINDOW_DEFAULTS)
+        axes = zip(shape[2:], given[2:], strides, pads, strict=False)
+        return (*shape[:2], *(n - ((n - 1) * step >= side + pad) for n, side, step, pad in axes))
 
-class Graph:
+
+class ShapeInference:
     def __init__(self, model: onnx.ModelProto) -> None:
         if model.functions:
             from onnx.inliner import inline_local_functions

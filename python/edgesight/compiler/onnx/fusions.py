@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgesight.compiler import onnx_graph
+from edgesight.compiler.onnx import graphs
 
 # A pattern is a name, which stands for any tensor; a number; a list of alternatives; or a tuple of
 # an operator and the patterns of its first inputs.
@@ -36,15 +36,18 @@ _JOINED = {
 _LAST_AXIS = ([-1], [3])
 _SETTINGS: dict[str, Callable[[dict[str, Any]], bool]] = {
     "ReduceL2": lambda x: x.get("keepdims", 1) and x.get("axes") in _LAST_AXIS,
-    "Softmax": lambda x: [x.get("axis", -1)] in _LAST_AXIS,
+    "Softmax": lambda x: [x["axis"]] in _LAST_AXIS,
     "Transpose": lambda x: x.get("perm") == [0, 1, 3, 2],
 }
 
 
 class _Matcher:
     def __init__(self, body: onnx.ModelProto) -> None:
-        self._makers = {name: node for node in body.graph.node for name in node.output}
-        self._constants = onnx_graph.constants_of(body)
+        self._opset = graphs.opset_of(body)
+        self._makers = {
+            y: x for x in body.graph.node if x.domain in graphs.DOMAINS for y in x.output
+        }
+        self._constants = graphs.constants_of(body)
         for node in body.graph.node:
             if node.op_type == "Constant" and node.attribute[0].name == "value":
                 self._constants[node.output[0]] = numpy_helper.to_array(node.attribute[0].t)
@@ -72,22 +75,21 @@ class _Matcher:
         return None
 
     def _has_settings(self, node: onnx.NodeProto) -> bool:
-        settings = onnx_graph.attributes_of(node)
+        settings = graphs.attributes_of(node)
         if node.op_type == "ReduceL2" and len(node.input) > 1:
             settings["axes"] = np.ravel(self._constants.get(node.input[1], [])).tolist()
+        if node.op_type == "Softmax":
+            settings.setdefault("axis", graphs.default_of(node, "axis", self._opset))
         if node.op_type == "Clip":
             return not any(node.input[2:])
         return node.op_type not in _SETTINGS or bool(_SETTINGS[node.op_type](settings))
 
 
-def fused(body: onnx.ModelProto) -> onnx.ModelProto:
-    """A copy with one node for each group. Only the importer knows those nodes."""
-    outputs = [output.name for output in body.graph.output]
-    matcher, size = _Matcher(body), onnx_graph.image_input(body)[1]
-    joined = onnx_graph.cut(body, outputs, size)
-    for node in joined.graph.node:
+def fused_nodes(body: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """With one node for each group. Only the importer knows those nodes."""
+    matcher, nodes = _Matcher(body), list(body.graph.node)
+    for index, node in enumerate(nodes):
         for operator, (pattern, inputs) in _JOINED.items():
             if found := matcher.match(pattern, node.output[0], {}):
-                tensors = [found[name] for name in inputs]
-                node.CopyFrom(helper.make_node(operator, tensors, node.output[:]))
-    return onnx_graph.cut(joined, outputs, size)
+                nodes[index] = helper.make_node(operator, [found[x] for x in inputs], node.output)
+    return graphs.nodes_for(nodes, [output.name for output in body.graph.output])

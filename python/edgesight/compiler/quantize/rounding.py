@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from edgesight.compiler.graph import Reals
+from edgesight.compiler.ir.graph import Reals
 
 
 def choose_run(tap_values: int, all_values: int) -> int:

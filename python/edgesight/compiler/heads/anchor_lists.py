@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgesight.compiler.description import Description
-from edgesight.compiler.heads import Origins, find_heads, parse_selector
+from edgesight.compiler.heads.columns import Origins, find_heads, parse_selector
 from edgesight.core.errors import ModelError
 from edgesight.core.manifest import DetectorManifest, naming
 

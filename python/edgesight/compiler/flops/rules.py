@@ -10,13 +10,7 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
-Shape = tuple[int, ...]
-
-# Where the second factor and the bias are among the inputs.
-CONVOLUTIONS = {"Conv": (1, 2), "ConvTranspose": (1, 2), "ConvInteger": (1, -1)}
-CONVOLUTIONS |= {"QLinearConv": (3, 8)}
-PRODUCTS = CONVOLUTIONS | {"Gemm": (1, 2), "MatMul": (1, -1), "MatMulInteger": (1, -1)}
-PRODUCTS |= {"QLinearMatMul": (3, -1)}
+from edgesight.compiler.onnx.shapes import CONVOLUTIONS, PRODUCTS, Shape
 
 
 def _each(costs: Mapping[int, str]) -> dict[str, int]:

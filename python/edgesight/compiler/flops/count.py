@@ -1,4 +1,4 @@
-"""Parameters, multiply-adds and FLOPs of an ONNX graph."""
+"""Adds up the costs of a graph's nodes."""
 
 from __future__ import annotations
 
@@ -7,29 +7,31 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from math import prod
-from pathlib import Path
 from typing import NamedTuple
 
 import onnx
 
-from edgesight.compiler.onnx_graph import parse_onnx
+from edgesight.compiler.flops import rules
+from edgesight.compiler.onnx.shapes import (
+    CONVOLUTIONS,
+    PRODUCTS,
+    Node,
+    Shape,
+    ShapeInference,
+    Tensor,
+    Unknown,
+)
 from edgesight.core.errors import ArgumentError, ModelError
-from edgesight.core.manifest import DetectorManifest
-from edgesight.tools.bench import flops_rules as rules
-from edgesight.tools.bench.flops_shapes import Graph, Node, Tensor, Unknown
-from edgesight.zoo.catalog import find_manifest
-from edgesight.zoo.damage import describe_damage
-from edgesight.zoo.graphs import open_source, read_onnx
 
 Size = tuple[int, int]
 
 DEFAULT_SIZE = (640, 480)
 
 
-class Layer(NamedTuple):
+class NodeCost(NamedTuple):
     name: str
     operator: str
-    shape: rules.Shape | None  # of its first output
+    shape: Shape | None  # of its first output
     params: int
     macs: int
     flops: int
@@ -39,13 +41,13 @@ class Layer(NamedTuple):
 @dataclass(frozen=True)
 class Count:
     size: Size | None
-    layers: list[Layer]
+    layers: list[NodeCost]
 
     def totals(self) -> dict[str, int]:
         operators = Counter(layer.operator for layer in self.layers)
         return {
             "params": sum(layer.params for layer in self.layers),
-            "conv_layers": sum(operators[name] for name in rules.CONVOLUTIONS),
+            "conv_layers": sum(operators[name] for name in CONVOLUTIONS),
             "batch_norm_layers": operators["BatchNormalization"],
             "macs": sum(layer.macs for layer in self.layers),
             "flops": sum(layer.flops for layer in self.layers),
@@ -62,7 +64,7 @@ class Costs:
     def __init__(
         self, model: onnx.ModelProto, size: Size | None = None, padded: Callable[[int], int] = int
     ) -> None:
-        self._graph = Graph(model)
+        self._graph = ShapeInference(model)
         self._usual_size = size or self._graph.declared_size or DEFAULT_SIZE
         self._padded = padded
         self._cost = cache(_cost)
@@ -74,12 +76,12 @@ class Costs:
         elif size:
             raise ArgumentError("this network takes no image, so it takes no size")
         tensors = self._graph.tensors(size)
-        layers: list[Layer] = []
+        layers: list[NodeCost] = []
         seen: set[str] = set()
         for node in self._graph.nodes:
             inputs = tuple(map(tensors.get, node.inputs))
             output = tensors.get(node.outputs[0]) if node.outputs else None
-            if isinstance(output, Unknown) and output.misfit and node.operator in rules.PRODUCTS:
+            if isinstance(output, Unknown) and output.misfit and node.operator in PRODUCTS:
                 at = "{}x{}".format(*size) if size else "its declared size"
                 raise ModelError(f"the network cannot run at {at}: {output.misfit}")
             if found := self._cost(node, inputs, output):
@@ -93,7 +95,7 @@ class Costs:
 
 def _cost(
     node: Node, inputs: tuple[Tensor | Unknown | None, ...], output: Tensor | Unknown | None
-) -> tuple[Layer, Mapping[str, int]] | None:
+) -> tuple[NodeCost, Mapping[str, int]] | None:
     """The layer and its weights. None for work on constants, which a runtime does once."""
     if isinstance(output, Tensor) and output.constant:
         return None
@@ -112,18 +114,6 @@ def _cost(
         uncounted = "shape unknown"
     else:
         cost = rules.cost(node.operator, node.attributes, shapes, shape)
-    return Layer(node.name, node.operator, shape, sum(weights.values()), *cost, uncounted), weights
-
-
-def open_costs(model: str) -> Costs:
-    """An ONNX file whole, or a name's or manifest's network up to where decoding starts."""
-    if model.lower().endswith(".onnx"):
-        content = Path(model).read_bytes()
-        if damage := describe_damage(content):
-            raise ModelError(f"{model}: {damage}")
-        return Costs(parse_onnx(content, Path(model)))
-    manifest = find_manifest(model)
-    described = manifest.input
-    if not isinstance(manifest, DetectorManifest):
-        return Costs(read_onnx(manifest), described.size)
-    return Costs(open_source(manifest).body, described.size, described.padded)
+    return NodeCost(
+        node.name, node.operator, shape, sum(weights.values()), *cost, uncounted
+    ), weights

@@ -12,12 +12,11 @@ from collections.abc import Sequence
 import numpy as np
 import onnx
 
-from edgesight.compiler import onnx_graph
-from edgesight.compiler.heads import SQUASHES, Origins
+from edgesight.compiler.heads.columns import SQUASHES, Origins
+from edgesight.compiler.onnx import graphs
 from edgesight.core.errors import ModelError
 
-_REARRANGING = {"Concat", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze"}
-_REARRANGING |= {"Transpose", "Unsqueeze", "Sigmoid", "Softmax"}
+_REARRANGING = graphs.MOVES | {"Concat", "Identity", "Sigmoid", "Softmax"}
 
 
 class Tail:
@@ -25,7 +24,7 @@ class Tail:
         self._model = model
         self._outputs = outputs
         self._producers = {name: node for node in model.graph.node for name in node.output}
-        self._image = onnx_graph.image_input(model)[0]
+        self._image = graphs.image_input(model)[0]
         self._traced: set[str] = set()
         self._folded: set[str] = set()
         self.maps: list[str] = []
@@ -39,13 +38,19 @@ class Tail:
         node = self._producers.get(name)
         if name in self._traced or name in self.maps:
             return
-        if node is None or node.op_type not in _REARRANGING:
+        if node is None or node.op_type not in _REARRANGING or self._puts_channels_first(node):
             self.maps.append(name)
             return
         self._traced.add(name)
         for index, source in enumerate(node.input):
             is_data = index == 0 or node.op_type == "Concat"
             (self._follow_data if is_data else self._follow_shape)(source)
+
+    def _puts_channels_first(self, node: onnx.NodeProto) -> bool:
+        """That is where the result of a linear layer becomes a feature map."""
+        maker = self._producers.get(node.input[0])
+        computed = maker is not None and maker.op_type not in _REARRANGING
+        return computed and graphs.attributes_of(node).get("perm") == [0, 3, 1, 2]
 
     def _follow_shape(self, name: str) -> None:
         node = self._producers.get(name)
@@ -63,7 +68,7 @@ class Tail:
             if rank != 4:
                 raise ModelError(
                     f"the outputs {', '.join(self._outputs)} are not just rearranged feature maps: "
-                    f"{onnx_graph.describe(self._producers[name])} stands between. If the file "
+                    f"{graphs.describe(self._producers[name])} stands between. If the file "
                     "ends in its own decoder, name the tensors that go into that"
                 )
 
@@ -72,25 +77,27 @@ class Tail:
         self.check_ranks(list(map(len, shapes)))
         starts = np.cumsum([0, *map(math.prod, shapes)])
         total = int(starts[-1])
-        values = onnx_graph.constants_of(self._model)
-        values[self._image] = onnx_graph.shaped((1, 3, size[1], size[0]))
+        values = graphs.constants_of(self._model)
+        values[self._image] = graphs.shaped((1, 3, size[1], size[0]))
         for name, start, shape in zip(self.maps, starts, shapes, strict=False):
             values[name] = start + np.arange(math.prod(shape)).reshape(shape)
         groups, group_sizes = np.zeros((2, total), np.int64)
 
-        opset = onnx_graph.opset_of(self._model)
+        opset = graphs.opset_of(self._model)
         for node in self._model.graph.node:
             if not (self._traced | self._folded).intersection(node.output):
                 continue
             if node.op_type not in ("Sigmoid", "Softmax"):
-                values |= onnx_graph.evaluate(node, values, opset)
+                values |= graphs.evaluate(node, values, opset)
                 continue
             numbers = values[node.input[0]]
             if numbers.max() >= total:
-                raise ModelError(f"{onnx_graph.describe(node)} squashes its input a second time")
+                raise ModelError(f"{graphs.describe(node)} squashes its input a second time")
             values[node.output[0]] = numbers + total * SQUASHES.index(node.op_type.lower())
             if node.op_type == "Softmax":
-                axis = onnx_graph.attributes_of(node).get("axis", -1 if opset >= 13 else 1)
+                axis = graphs.attributes_of(node).get(
+                    "axis", graphs.default_of(node, "axis", opset)
+                )
                 axes = (axis,) if opset >= 13 else tuple(range(axis % numbers.ndim, numbers.ndim))
                 groups[numbers] = numbers.min(axes, keepdims=True)
                 group_sizes[numbers] = math.prod(numbers.shape[i] for i in axes)

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from edgesight.compiler.graph import Layer, Op, Term, in_order, readers_of
-from edgesight.compiler.heads import Column, Heads
+from edgesight.compiler.heads.columns import Column, Heads
+from edgesight.compiler.ir.graph import Layer, Term, in_order, readers_of
+from edgesight.compiler.ir.operators import Op, Trait
 
 BLOCK = 16
 
@@ -26,7 +27,7 @@ def regroup_heads(outputs: list[Layer], heads: Heads) -> tuple[list[Layer], Head
     families: dict[Any, list[Column]] = defaultdict(list)
     for column in used:
         stack = stacks[column.map]
-        likeness = [(layer.windows, layer.activation) for layer in stack]
+        likeness = [(x.op, x.windows, x.activation, x.keeps_floats) for x in stack]
         families[(stack[0].input, *likeness) if stack else column.map].append(column)
 
     regrouped: list[Layer] = []
@@ -48,11 +49,11 @@ def regroup_heads(outputs: list[Layer], heads: Heads) -> tuple[list[Layer], Head
 def _own_layers(
     output: Layer, readers: dict[Layer, list[Layer]], outputs: list[Layer]
 ) -> list[Layer]:
-    """The convolution, and the depthwise one after it, that serve this output alone."""
-    if readers[output] or output.op not in (Op.CONV, Op.DEPTHWISE):
+    """The dense layer, and the depthwise one after it, that serve this output alone."""
+    if readers[output] or len(output.terms) > 1:
         return []
-    if output.op == Op.CONV:
-        return [output]
+    if output.op != Op.DEPTHWISE:
+        return [output] if output.has(Trait.DENSE) else []
     before = output.input
     alone = before.op == Op.CONV and len(readers[before]) == 1 and before not in outputs
     return [before, output] if alone else []
@@ -62,12 +63,11 @@ def _gather(channels: list[tuple[list[Layer], int]]) -> Layer:
     source = channels[0][0][0].input
     for depth, first in enumerate(channels[0][0]):
         picked = [(stack[depth], channel) for stack, channel in channels]
-        statistics = [x.statistics[:, c] for x, c in picked if x.statistics is not None]
         source = replace(
             first,
             parts=[[Term(source, np.stack([x.terms[0].weights[c] for x, c in picked]))]],
             bias=np.array([x.bias[c] for x, c in picked]),
-            knee=np.array([x.knee[c] for x, c in picked if x.knee.size]),
-            statistics=np.stack(statistics, axis=1) if statistics else None,
+            alpha=np.array([x.alpha[c] for x, c in picked if x.alpha.size]),
+            statistics=np.hstack([x.statistics[:, c : c + 1] for x, c in picked]),
         )
     return source

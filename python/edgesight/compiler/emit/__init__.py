@@ -1,0 +1,1 @@
+"""Writes bundles. docs/bundles.md describes the format."""

@@ -1,0 +1,1 @@
+"""Parameters, multiply-adds and FLOPs of an ONNX graph."""

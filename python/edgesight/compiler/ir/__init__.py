@@ -1,0 +1,1 @@
+"""The graph that the compiler works on, and its table of operators."""

@@ -1,0 +1,1 @@
+"""Rewrites of the graph that leave its results as they are."""
