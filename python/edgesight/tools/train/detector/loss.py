@@ -9,11 +9,14 @@ from edgesight.tools.train.detector.network import BOX, LANDMARKS, SCORE
 from edgesight.tools.train.detector.review import Review, review
 from edgesight.tools.train.detector.targets import Targets
 
-SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 2.0, 1.0, 5.0
+SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 2.0, 1.0, 60.0
 # Small and unclear faces count for less: they are many, and often look just like background.
 FULL_WEIGHT_SIZE, UNCLEAR_WEIGHT = 14, 0.6
 # Landmarks count from the first size as shown, and in full from the second.
 LANDMARK_SIZES = (12, 28)
+# Their errors are squared up to this share of the face. An absolute error is least at the median
+# face, which is upright, and training never leaves that answer.
+LANDMARK_SQUARED_UP_TO = 0.3
 
 
 def overlap_and_penalty(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -57,9 +60,12 @@ def detection_losses(levels: list[Tensor], targets: Targets) -> tuple[dict[str, 
     focal = entropy * (scores - wanted).square()
     focal = focal.sum() - (focal[targets.positives] * (1 - weights)).sum()
 
-    errors = (positives[:, LANDMARKS] - true_landmarks.nan_to_num()).abs()
-    per_size = np.interp(faces.sizes, LANDMARK_SIZES, (0, 1)) * strides[:, 0] / faces.sizes
-    errors = (errors * true_landmarks.isfinite()).mean(1) * cells.new_tensor(per_size)
+    errors = (positives[:, LANDMARKS] - true_landmarks.nan_to_num()) * true_landmarks.isfinite()
+    errors = errors * cells.new_tensor(strides / faces.sizes[:, None])
+    errors = functional.huber_loss(
+        errors, torch.zeros_like(errors), reduction="none", delta=LANDMARK_SQUARED_UP_TO
+    )
+    errors = errors.mean(1) * cells.new_tensor(np.interp(faces.sizes, LANDMARK_SIZES, (0, 1)))
     losses = {
         "score": focal * SCORE_WEIGHT / count,
         "box": ((1 - overlap + penalty) * weights).sum() * BOX_WEIGHT / count,
