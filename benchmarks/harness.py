@@ -16,7 +16,8 @@ import numpy as np
 from edgesight.cli.common import parse_size
 from edgesight.core.tables import format_table
 from edgesight.tools.bench.compare import Side, compare_sides
-from edgesight.tools.bench.results import Result, read_result
+from edgesight.tools.bench.result_files import read_result
+from edgesight.tools.bench.results import Result
 from edgesight.tools.bench.scenes import sample_frame
 from edgesight.tools.bench.summary import summarise
 

@@ -14,8 +14,8 @@ inline Plane view_plane(const py::array& array) {
 
 // Three views of an array whose first `height` rows are the format's first plane. The caller has
 // checked that its shape suits the format.
-inline py::tuple split_channels(const py::array& array, int format, int64_t height) {
-  const Layout& layout = Layout::of(PixelFormat(format));
+inline py::tuple split_channels(const py::array& array, PixelFormat format, int64_t height) {
+  const Layout& layout = Layout::of(format);
   Plane first = view_plane(array);
   first.height = height;
   const ptrdiff_t step = array.strides(array.ndim() - 1);
@@ -37,7 +37,7 @@ inline Image view_frame(const py::tuple& frame, int rotation = 0, bool mirror = 
     require(plane.ndim() == 2 && plane.itemsize() == (wide_bits ? 2 : 1), "bad plane");
     planes[c] = view_plane(plane);
   }
-  return view_channels(planes, Colour(frame[3].cast<int>()), wide_bits).upright(rotation, mirror);
+  return view_channels(planes, frame[3].cast<Colour>(), wide_bits).upright(rotation, mirror);
 }
 
 // `infer` takes a (1, 3, height, width) array, and returns (1, channels, height, width) arrays.

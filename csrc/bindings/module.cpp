@@ -2,6 +2,7 @@
 #include <pybind11/complex.h>
 #include <pybind11/stl.h>
 
+#include "bindings/enums.h"
 #include "bindings/frames.h"
 #include "engine/runtime/dispatch.h"
 #include "pipeline/detect/detector.h"
@@ -130,21 +131,6 @@ py::list describe_layers(const Model& model) {
                                     layer.down.size, layer.across.size, layer.across.stride));
   }
   return described;
-}
-
-void bind_enums(py::module_& module) {
-  py::enum_<Task>(module, "Task")
-      .value("BOXES", Task::Boxes)
-      .value("EMBEDDING", Task::Embedding)
-      .value("OUTPUTS", Task::Outputs);
-  py::enum_<Precision>(module, "Precision")
-      .value("AUTO", Precision::Auto)
-      .value("FP32", Precision::Fp32)
-      .value("INT8", Precision::Int8);
-  py::enum_<SizeMode>(module, "SizeMode")
-      .value("AUTO", SizeMode::Auto)
-      .value("PUBLISHED", SizeMode::Published)
-      .value("GIVEN", SizeMode::Given);
 }
 
 void bind_model(py::module_& module) {

@@ -99,7 +99,7 @@ def test_reads_a_fold_with_or_without_original_pics(data, tmp_path):
 
 
 def test_result_files_may_hold_boxes_or_ellipses_but_no_image_twice(tmp_path):
-    images = [fddb.LabelledImage(name, "01", np.zeros((0, 5))) for name in "abc"]
+    images = [fddb.EllipseImage(name, "01", np.zeros((0, 5))) for name in "abc"]
     (tmp_path / "fold-01-out.txt").write_text("b\n1\n5 4 3 2 1 .5\na\n1\n1 2 3 4 .5\n")
     a, b, c = fddb.read_results(tmp_path, images)
     assert (a.regions.tolist(), b.regions.tolist(), c) == ([[1, 2, 4, 6]], [[5, 4, 3, 2, 1]], None)

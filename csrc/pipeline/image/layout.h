@@ -5,7 +5,7 @@
 
 namespace es {
 
-// These are the C API's numbers, and Python's PIXEL_FORMATS counted from 1.
+// These are the C API's numbers.
 enum class PixelFormat : int32_t {
   Bgr = 1,
   Rgb,

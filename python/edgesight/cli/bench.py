@@ -24,7 +24,8 @@ from edgesight.media.images import read_samples
 from edgesight.tools.bench import plan, report
 from edgesight.tools.bench.board import describe_machine
 from edgesight.tools.bench.privacy import scrub
-from edgesight.tools.bench.results import Outcome, Result, to_json
+from edgesight.tools.bench.result_files import to_json
+from edgesight.tools.bench.results import Outcome, Result
 from edgesight.tools.bench.scenarios import SCENARIOS
 from edgesight.tools.bench.scenes import SCENES, name_images, pick_images
 from edgesight.tools.bench.sensors import Sensors

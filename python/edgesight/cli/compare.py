@@ -11,7 +11,7 @@ import click
 from edgesight.cli.report_files import ReportFiles, file_options
 from edgesight.tools.bench import comparison_report, report
 from edgesight.tools.bench.compare import compare_sides, read_sides, result_files
-from edgesight.tools.bench.results import to_json
+from edgesight.tools.bench.result_files import to_json
 
 
 @click.command()

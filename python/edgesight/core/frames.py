@@ -21,9 +21,10 @@ if TYPE_CHECKING:
     Pixels: TypeAlias = NDArray[Any]
     ImageLike: TypeAlias = "Pixels | Planes | Image | str | os.PathLike[str] | bytes"
 
-PIXEL_FORMATS = ("bgr", "rgb", "nv12", "nv21", "i420", "yuyv")  # as in pipeline/image/layout.h
+PIXEL_FORMATS = {name.lower(): x for name, x in _core.PixelFormat.__members__.items()}
 _RANGES = ("limited", "full")
 _MATRICES = ("bt601", "bt709")
+_COLOURS = {name.lower(): x for name, x in _core.Colour.__members__.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Frame(NamedTuple):
     first: Pixels
     second: Pixels
     third: Pixels
-    colour: int
+    colour: _core.Colour
     wide_bits: int
 
 
@@ -64,17 +65,19 @@ def is_batch(images: object) -> TypeGuard[Iterable[ImageLike]]:
     return isinstance(images, Iterable)
 
 
-def to_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | None = None) -> Frame:
+def to_frame(
+    image: Pixels | Planes, pixel_format: str = "bgr", bit_depth: int | None = None
+) -> Frame:
     check_choice("pixel_format", pixel_format, PIXEL_FORMATS)
     if isinstance(image, np.ndarray):
         if not image.dtype.isnative:
             image = image.astype(image.dtype.newbyteorder())
         if pixel_format in ("bgr", "rgb"):
             planes = _colour_planes(image, pixel_format)
-            return Frame(*planes, 0, _wide_bits(planes, bit_depth))
+            return Frame(*planes, _COLOURS["bgr"], _wide_bits(planes, bit_depth))
         image = yuv_planes(image, pixel_format)
     if isinstance(image, Planes):
-        colour = 1 + _RANGES.index(image.range) + 2 * _MATRICES.index(image.matrix)
+        colour = _COLOURS[f"{image.matrix}_{image.range}"]
         planes = image.y, image.u, image.v
         return Frame(*planes, colour, _wide_bits(planes, bit_depth))
     if image is None:
@@ -82,10 +85,6 @@ def to_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | None 
             "the image is None, as cv2.imread returns when it cannot read a file; "
             "check the path, or pass the path itself"
         )
-    if isinstance(image, os.PathLike):
-        from edgesight.media.images import read_samples
-
-        return to_frame(read_samples(image), "rgb", bit_depth)
     raise ImageError(
         "an image is a NumPy array, Planes, a PIL image, a path or encoded bytes, "
         f"not {type(image).__name__}"
@@ -120,7 +119,7 @@ def _bits_in_use(planes: tuple[Pixels, ...]) -> int:
 
 
 def _split(image: Pixels, pixel_format: str, height: int) -> tuple[Pixels, Pixels, Pixels]:
-    return _core.split_channels(image, PIXEL_FORMATS.index(pixel_format) + 1, height)
+    return _core.split_channels(image, PIXEL_FORMATS[pixel_format], height)
 
 
 def _colour_planes(image: Pixels, pixel_format: str) -> tuple[Pixels, Pixels, Pixels]:

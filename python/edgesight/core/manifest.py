@@ -139,7 +139,7 @@ class Thresholds:
 
 
 @dataclass(frozen=True)
-class Faces:
+class FaceSizes:
     smallest: float = 20
     largest: float = 300
     max_pixels: int = 1920 * 1088
@@ -184,7 +184,7 @@ class _DetectorKeys:
     outputs: Outputs
     decoder: Decoder
     thresholds: Thresholds = Thresholds()
-    faces: Faces = Faces()
+    faces: FaceSizes = FaceSizes()
     description: str = ""
     published_ap: tuple[float, float, float] | None = None
     tflite: Tflite | None = None

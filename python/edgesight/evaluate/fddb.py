@@ -17,15 +17,15 @@ IMAGES_IN_SET = 2845
 
 
 @dataclass(frozen=True)
-class LabelledImage:
+class EllipseImage:
     name: str  # its path, without a suffix
     fold: str
     ellipses: Rows  # major radius, minor radius, angle, x, y
 
 
-def read_labels(folder: Path) -> list[LabelledImage]:
+def read_labels(folder: Path) -> list[EllipseImage]:
     images = [
-        LabelledImage(name, path.name.split("-")[2], rows[:, :5])
+        EllipseImage(name, path.name.split("-")[2], rows[:, :5])
         for path in find_part(folder, "FDDB-fold-??-ellipseList.txt")
         for name, rows in read_listing(path, (6,))
     ]
@@ -34,7 +34,7 @@ def read_labels(folder: Path) -> list[LabelledImage]:
     return images
 
 
-def present_images(folder: Path, labels: list[LabelledImage]) -> list[tuple[Path, LabelledImage]]:
+def present_images(folder: Path, labels: list[EllipseImage]) -> list[tuple[Path, EllipseImage]]:
     # The archive holds a folder for each year, with or without originalPics around them.
     root = next((year.parent for year in find_part(folder, "200[23]")), folder)
     paths = [(root / f"{image.name}.jpg", image) for image in labels]
@@ -48,7 +48,7 @@ def image_size(path: Path) -> tuple[int, int]:
         return image.size
 
 
-def write_results(folder: Path, images: Iterable[LabelledImage], found: Iterable[Scored]) -> None:
+def write_results(folder: Path, images: Iterable[EllipseImage], found: Iterable[Scored]) -> None:
     folds: dict[str, list[str]] = {}
     for image, faces in zip(images, found, strict=True):
         folds.setdefault(image.fold, []).append(format_listing(image.name, faces))
@@ -56,7 +56,7 @@ def write_results(folder: Path, images: Iterable[LabelledImage], found: Iterable
         write_whole(folder / f"fold-{fold}-out.txt", "".join(listings))
 
 
-def read_results(place: Path, images: Sequence[LabelledImage]) -> list[Scored | None]:
+def read_results(place: Path, images: Sequence[EllipseImage]) -> list[Scored | None]:
     """From one file, or a folder's fold-NN-out.txt. None for an image that is not listed."""
     found: dict[str, Scored] = {}
     for path in sorted(place.rglob("fold-??-out.txt")) if place.is_dir() else [place]:

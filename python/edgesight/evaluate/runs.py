@@ -96,7 +96,7 @@ class Trial:
         ]
 
 
-class Outcome(NamedTuple):
+class ImageOutcome(NamedTuple):
     """One image's. If it failed, nothing was found in it."""
 
     size: Size | None
@@ -106,15 +106,17 @@ class Outcome(NamedTuple):
 
 def detect_images(
     trials: Sequence[Trial], paths: Iterable[Path], threads: int
-) -> Iterator[Outcome]:
+) -> Iterator[ImageOutcome]:
     """Each image is decoded once for all trials."""
 
-    def run(path: Path) -> Outcome:
+    def run(path: Path) -> ImageOutcome:
         try:
             rgb = read_samples(path)
-            return Outcome((rgb.shape[1], rgb.shape[0]), [trial.detect(rgb) for trial in trials])
+            return ImageOutcome(
+                (rgb.shape[1], rgb.shape[0]), [trial.detect(rgb) for trial in trials]
+            )
         except ImageError as error:
             message = str(named_error(error, path))
-            return Outcome(None, [[NOTHING] * len(trial.stages) for trial in trials], message)
+            return ImageOutcome(None, [[NOTHING] * len(trial.stages) for trial in trials], message)
 
     return map_in_order(run, paths, threads)

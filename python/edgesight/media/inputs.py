@@ -20,7 +20,7 @@ def read_frame(image: ImageLike, pixel_format: str = "bgr", bit_depth: int | Non
     if _needs_pillow(image):
         check_choice("pixel_format", pixel_format, PIXEL_FORMATS)
         return read_reduced_frame(image, lambda _: 1, bit_depth)[0]
-    return to_frame(image, pixel_format, bit_depth)
+    return to_frame(image, pixel_format, bit_depth)  # type: ignore[arg-type]
 
 
 def read_reduced_frame(

@@ -16,9 +16,9 @@ from edgesight.compiler.description import Vector
 from edgesight.compiler.ir.graph import Reals
 from edgesight.compiler.quantize.ranges import Ranges
 from edgesight.core.errors import ArgumentError, ImageError
-from edgesight.core.frames import to_frame
 from edgesight.core.geometry import box_overlaps
 from edgesight.media.images import read_samples
+from edgesight.media.inputs import read_frame
 from edgesight.tasks.detector import Detector
 from edgesight.tasks.recognizer import EarRecognizer
 
@@ -49,7 +49,7 @@ def measure_ranges(network: Compilation, images: Iterable[ImageLike]) -> Ranges:
     seen: list[list[Reals]] = [[] for _ in network.layers]
     normalization = network.normalization
     for image in images:
-        frame = to_frame(image)
+        frame = read_frame(image)
         maps = evaluator.run(frame, *_input_size(network, *frame.first.shape[::-1]))
         colours = np.array([[plane.min(), plane.max(), plane.mean()] for plane in frame[:3]]).T
         colours *= 255 / (2 ** (frame.wide_bits or 8) - 1)

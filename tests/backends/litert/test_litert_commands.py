@@ -9,7 +9,7 @@ import pooch
 import pytest
 from edgesight.tools import doctor
 from edgesight.tools.bench import plan
-from edgesight.tools.bench.results import read_result
+from edgesight.tools.bench.result_files import read_result
 from edgesight.tools.bench.sensors import Sensors
 from reference import PLAIN
 from support import ROOT

@@ -15,7 +15,8 @@ from edgesight.media.images import SAMPLE_PHOTO
 from edgesight.tasks.detector import DEFAULT_MODEL
 from edgesight.tools import doctor
 from edgesight.tools.bench import plan, process, sweep
-from edgesight.tools.bench.results import Case, Engine, Run, read_result
+from edgesight.tools.bench.result_files import read_result
+from edgesight.tools.bench.results import Case, Engine, Run
 from edgesight.tools.bench.sensors import Sensors
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest

@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from edgesight.core.files import write_whole
 from edgesight.tools.bench.compare import Side, compare_sides
-from edgesight.tools.bench.results import Case, Engine, Outcome, read_result, to_json
+from edgesight.tools.bench.result_files import read_result, to_json
+from edgesight.tools.bench.results import Case, Engine, Outcome
 from support import ROOT
 
 PINNED = ROOT / "tests/formats/bench-v1.json"

@@ -50,7 +50,7 @@ def test_orthogonalise_evens_out_singular_values(shape: tuple[int, int]) -> None
 
 
 def test_the_rate_warms_up_holds_and_anneals() -> None:
-    recipe = loop.Recipe(steps=10_000, batch_size=1, learning_rate=1.0, seed=0)
+    recipe = loop.DetectorRecipe(steps=10_000, batch_size=1, learning_rate=1.0, seed=0)
     rates = [recipe.rate_at(step) for step in (0, 1000, 6000, 9999)]
     assert rates == pytest.approx([0.005, 1, 0.5, 0], abs=1e-3)
 

@@ -26,7 +26,7 @@ from edgesight.cli.common import (
 from edgesight.core.errors import ArgumentError, DataError
 from edgesight.core.tables import format_table, printable
 from edgesight.evaluate.listings import NOTHING, Scored
-from edgesight.evaluate.runs import Outcome, Size, Trial, detect_images
+from edgesight.evaluate.runs import ImageOutcome, Size, Trial, detect_images
 
 folder_argument = click.argument("folder", type=FOLDER)
 
@@ -65,7 +65,7 @@ class Findings:
         return list(self.stages.values())[-1]
 
 
-def detect_all(trials: Sequence[Trial], paths: Sequence[Path], threads: int) -> list[Outcome]:
+def detect_all(trials: Sequence[Trial], paths: Sequence[Path], threads: int) -> list[ImageOutcome]:
     outcomes = []
     for outcome in with_progress(detect_images(trials, paths, threads), len(paths), "image"):
         if outcome.error:

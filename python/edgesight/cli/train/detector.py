@@ -73,13 +73,13 @@ def detector(
     if shares and len(shares) != len(folders):
         raise click.UsageError(f"give --share once for each of the {len(folders)} folders")
     require_extra()
-    from edgesight.tools.train.detector.loop import Recipe
+    from edgesight.tools.train.detector.loop import DetectorRecipe
     from edgesight.tools.train.detector.run import train_detector
-    from edgesight.tools.train.detector.sources import Source
+    from edgesight.tools.train.detector.sources import TrainingFolder
 
     sources = [
-        Source(folder, labels, share)
+        TrainingFolder(folder, labels, share)
         for (folder, labels), share in zip(folders, shares or [1.0] * len(folders), strict=True)
     ]
-    recipe = Recipe(steps, batch_size, learning_rate, seed)
+    recipe = DetectorRecipe(steps, batch_size, learning_rate, seed)
     click.echo(train_detector(sources, recipe, output, teachers, init, device, threads))

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from edgesight import instruction_sets
+from edgesight._core import instruction_sets
 from edgesight.core.workers import usable_cores
 from edgesight.tools.bench.results import Machine
 from edgesight.tools.bench.sensors import Sensors, read_text

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from edgesight.core.errors import DataError
 from edgesight.tools.bench.noise import Estimate, ratio
-from edgesight.tools.bench.results import Case, Outcome, Result, read_result
+from edgesight.tools.bench.result_files import read_result
+from edgesight.tools.bench.results import Case, Outcome, Result
 from edgesight.tools.bench.summary import process_medians
 
 REGRESSIONS = ("slower", "larger", "wrong", "crashed", "refused")

@@ -24,7 +24,7 @@ from edgesight.zoo.tflite import original_of, require_tflite_form
 from edgesight.zoo.weights import local_path, matches
 
 
-class Model(NamedTuple):
+class TimedModel(NamedTuple):
     source: str
     kind: Kind
     form: Form
@@ -76,19 +76,19 @@ def litert_models() -> list[str]:
     return list(filter(has_tflite_here, manifest_paths()))
 
 
-def name_models(sources: Sequence[str]) -> dict[str, Model]:
+def name_models(sources: Sequence[str]) -> dict[str, TimedModel]:
     """By the names that they have in results. A file's folders are left out."""
-    models: dict[str, Model] = {}
+    models: dict[str, TimedModel] = {}
     for source in dict.fromkeys(sources):
         model = ModelReference.of(source)
         name = source if model.form is Form.NAME else scrub(Path(source).name)
         while name in models:
             name += "'"
-        models[name] = Model(source, cast(Kind, KINDS[task_of(model)]), model.form)
+        models[name] = TimedModel(source, cast(Kind, KINDS[task_of(model)]), model.form)
     return models
 
 
-def _base(name: str, model: Model, device: str, images: str | None) -> Case:
+def _base(name: str, model: TimedModel, device: str, images: str | None) -> Case:
     case = Case(name, model.kind, device=device, scene=images or "photo")
     if model.form is Form.TFLITE or device.startswith(DELEGATE_PREFIX):
         case = replace(case, backend="litert")
@@ -97,7 +97,7 @@ def _base(name: str, model: Model, device: str, images: str | None) -> Case:
     return case
 
 
-def cross(models: dict[str, Model], axes: Axes, device: str, images: str | None) -> list[Case]:
+def cross(models: dict[str, TimedModel], axes: Axes, device: str, images: str | None) -> list[Case]:
     """Every combination of the named values."""
     scenarios = [*axes.scenarios, *["paced"] * bool(axes.rates)] or ["stream"]
     cases = []
@@ -123,7 +123,9 @@ def cross(models: dict[str, Model], axes: Axes, device: str, images: str | None)
     return list(dict.fromkeys(cases))
 
 
-def tour(models: dict[str, Model], device: str, images: str | None, vary_all: bool) -> list[Case]:
+def tour(
+    models: dict[str, TimedModel], device: str, images: str | None, vary_all: bool
+) -> list[Case]:
     """Each model once, and one setting changed at a time: on all, or on the first of each kind."""
     cores = usable_cores()
     engines: list[dict[str, Any]] = [{"precision": "fp32"}, {"precision": "int8"}]

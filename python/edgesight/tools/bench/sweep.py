@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from edgesight.tools.bench.check import check_answers
-from edgesight.tools.bench.plan import Model
+from edgesight.tools.bench.plan import TimedModel
 from edgesight.tools.bench.process import Failure, OutOfTime, Worker, start_worker
 from edgesight.tools.bench.results import Case, Engine, Outcome, Reading, Run, Stages
 from edgesight.tools.bench.scenarios import SCENARIOS
@@ -40,7 +40,7 @@ class Effort:
 class Sweep:
     def __init__(
         self,
-        models: dict[str, Model],
+        models: dict[str, TimedModel],
         images: Sequence[Path],
         effort: Effort,
         sensors: Sensors,

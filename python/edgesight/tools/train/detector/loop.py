@@ -26,7 +26,7 @@ HEAD_RATE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DetectorRecipe:
     steps: int
     batch_size: int
     learning_rate: float
@@ -67,7 +67,7 @@ def fit(
     network: Nano,
     teachers: list[Hints],
     mosaics: Mosaics,
-    recipe: Recipe,
+    recipe: DetectorRecipe,
     checkpoint: Path,
     device: torch.device,
 ) -> None:

@@ -30,7 +30,7 @@ class CropKind(NamedTuple):
     zooms: tuple[float, float]
 
 
-class View(NamedTuple):
+class PhotoView(NamedTuple):
     photo: int
     focus: Floats
     zoom: float
@@ -38,22 +38,22 @@ class View(NamedTuple):
     is_scene: bool = False
 
 
-class Crop(NamedTuple):
+class MosaicCrop(NamedTuple):
     left: int
     top: int
     side: int
-    view: View
+    view: PhotoView
     transform: Floats  # from photo to crop
 
 
 class Mosaic(NamedTuple):
     pixels: Pixels  # BGR
     faces: Faces
-    crops: list[Crop]  # those in which mistakes are noted
+    crops: list[MosaicCrop]  # those in which mistakes are noted
     number: int | None  # None for a mirrored repeat
 
 
-class Window(NamedTuple):
+class PhotoWindow(NamedTuple):
     photos: list[int]
     faces: Spots
     missed_faces: Spots
@@ -131,10 +131,10 @@ class Mosaics:
             labels.append(move_faces(self._photos[view.photo].faces, transform, left, top, side))
             # A replay's mistakes would multiply, until only what cannot be learnt was shown.
             if not view.replayed:
-                crops.append(Crop(left, top, side, view, transform))
+                crops.append(MosaicCrop(left, top, side, view, transform))
         return Mosaic(pixels, Faces.concatenate(labels), crops, block * BLOCK + position)
 
-    def _open_window(self, block: int) -> Window:
+    def _open_window(self, block: int) -> PhotoWindow:
         numbers = [
             int(number)
             for part in range(block, block + WINDOW_PHOTOS // BLOCK)
@@ -149,7 +149,7 @@ class Mosaics:
             spots += [(number, *spot) for spot in zip(faces.centres, faces.sizes, strict=True)]
             weights += [len(faces) ** -0.5 for _ in range(len(faces))]
         mistakes = self.mistakes.before(block * BLOCK, numbers)
-        return Window(
+        return PhotoWindow(
             numbers,
             Spots(np.array(spots, SPOT), np.array(weights)),
             Spots(mistakes[mistakes["missed"]]),
@@ -163,13 +163,13 @@ class Mosaics:
             levels.append(np.asarray(half, np.uint8))
         return levels
 
-    def _choose_view(self, rng: np.random.Generator, window: Window, side: int) -> View:
+    def _choose_view(self, rng: np.random.Generator, window: PhotoWindow, side: int) -> PhotoView:
         kind = CROP_KINDS[side]
 
-        def around(spot: Records, size: float, zoom: float, replayed: bool) -> View:
+        def around(spot: Records, size: float, zoom: float, replayed: bool) -> PhotoView:
             slack = max(side - size, side / 2) / 2 / zoom
             focus = spot["centre"] + rng.uniform(-slack, slack, 2)
-            return View(int(spot["photo"]), focus, zoom, replayed)
+            return PhotoView(int(spot["photo"]), focus, zoom, replayed)
 
         is_scene = rng.random() < kind.scene_chance
         if not is_scene and rng.random() >= kind.background_chance:
@@ -187,7 +187,7 @@ class Mosaics:
                 size = side * log_uniform(rng, *CLOSE_UP_SIDES)
                 if (spot := window.faces.draw(rng, size / CLOSE_UP_ZOOM, size)) is not None:
                     focus = spot["centre"] + spot["size"] * rng.uniform(-0.5, 0.5, 2)
-                    return View(int(spot["photo"]), focus, size / float(spot["size"]))
+                    return PhotoView(int(spot["photo"]), focus, size / float(spot["size"]))
             size = log_uniform(rng, *kind.face_sizes)
             spot = window.faces.draw(rng, size / kind.zooms[1], size / kind.zooms[0])
             if spot is not None:
@@ -201,7 +201,7 @@ class Mosaics:
             least = min(max(kind.zooms[0], 0.9 * side / extent.max()), kind.zooms[1])
             zoom = log_uniform(rng, least, kind.zooms[1])
         slack = np.maximum(extent - 0.92 * side / zoom, 0) / 2
-        return View(number, extent / 2 + rng.uniform(-slack, slack), zoom, is_scene=is_scene)
+        return PhotoView(number, extent / 2 + rng.uniform(-slack, slack), zoom, is_scene=is_scene)
 
 
 def split_square(

@@ -8,18 +8,18 @@ import torch
 
 from edgesight.tools.train.detector.export import export
 from edgesight.tools.train.detector.hints import Hints
-from edgesight.tools.train.detector.loop import Recipe, fit
+from edgesight.tools.train.detector.loop import DetectorRecipe, fit
 from edgesight.tools.train.detector.mosaics import Mosaics
 from edgesight.tools.train.detector.network import Nano
-from edgesight.tools.train.detector.sources import Source, gather
+from edgesight.tools.train.detector.sources import TrainingFolder, gather
 from edgesight.tools.train.devices import open_device
 from edgesight.tools.train.folder import protect_results
 from edgesight.tools.train.weights import load_weights, save_weights
 
 
 def train_detector(
-    sources: Sequence[Source],
-    recipe: Recipe,
+    sources: Sequence[TrainingFolder],
+    recipe: DetectorRecipe,
     output: Path,
     teachers: Sequence[str],
     initial_weights: Path | None,

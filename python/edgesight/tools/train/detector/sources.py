@@ -20,7 +20,7 @@ CROWD = 25
 
 
 @dataclass(frozen=True)
-class Source:
+class TrainingFolder:
     folder: Path
     label_file: Path | None
     share: float
@@ -38,7 +38,9 @@ class Source:
         return {self.folder / name: faces for name, faces in labels.items()}
 
 
-def gather(sources: Sequence[Source], teacher: str, cache: Path) -> tuple[list[Photo], Floats]:
+def gather(
+    sources: Sequence[TrainingFolder], teacher: str, cache: Path
+) -> tuple[list[Photo], Floats]:
     """All photos, and weights that give each source its share of the draws."""
     # Listed first, so that a mistake in the last source does not wait for the teacher.
     listings = [source.listing() for source in sources]

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from edgesight import Detector
 from edgesight.core.errors import ImageError
 from edgesight.core.files import replacing
+from edgesight.tasks.detector import Detector
 from edgesight.tools.train.detector.faces import Faces, Floats
 from edgesight.tools.train.detector.photos import read_photo
 

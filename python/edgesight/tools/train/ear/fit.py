@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from edgesight.tools.train.ear.loss import Classifier
 from edgesight.tools.train.ear.network import EdgeEar
 from edgesight.tools.train.ear.people import People, as_batch
-from edgesight.tools.train.ear.recipe import Recipe
+from edgesight.tools.train.ear.recipe import EarRecipe
 from edgesight.tools.train.loop import Checkpoint, optimise
 from edgesight.tools.train.muon import Muon
 
@@ -23,7 +23,7 @@ HIDDEN_RATE_SHARE = 0.15
 
 
 def make_optimisers(
-    network: EdgeEar, classifier: Classifier, recipe: Recipe
+    network: EdgeEar, classifier: Classifier, recipe: EarRecipe
 ) -> list[torch.optim.Optimizer]:
     """AdamW, but the quick recipe gives Muon the hidden layers that mix channels."""
     mixing, groups = [], []
@@ -45,7 +45,7 @@ def fit(
     network: EdgeEar,
     classifier: Classifier,
     people: People,
-    recipe: Recipe,
+    recipe: EarRecipe,
     phase: int,
     checkpoint: Path,
     device: torch.device,

@@ -5,14 +5,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edgesight.tools.train.ear.network import EMBEDDING_WIDTH
-from edgesight.tools.train.ear.recipe import Recipe
+from edgesight.tools.train.ear.recipe import EarRecipe
 
 ARCFACE_MARGIN, ARCFACE_SCALE = 0.2, 8
 COSFACE_MARGIN, COSFACE_SCALE = 0.2, 16
 
 
 class Classifier(nn.Module):
-    def __init__(self, people: int, recipe: Recipe) -> None:
+    def __init__(self, people: int, recipe: EarRecipe) -> None:
         super().__init__()
         self.recipe = recipe
         self.norm = (

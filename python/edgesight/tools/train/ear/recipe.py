@@ -26,7 +26,7 @@ class Phase:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EarRecipe:
     """The defaults are the paper's."""
 
     epochs: float = 1200
@@ -70,12 +70,12 @@ class Recipe:
         return peak * rise * trapezoid(1, progress, DECAY_SHARE)
 
 
-PAPER = Recipe()
+PAPER = EarRecipe()
 QUICK = replace(PAPER, epochs=10, batch_size=64, learning_rate=2e-3, loss="cosface", quick=True)
 RECIPES = {"quick": QUICK, "paper": PAPER}
 
 
-def make_recipe(name: str, **changes: Any) -> Recipe:
+def make_recipe(name: str, **changes: Any) -> EarRecipe:
     """The named recipe, with those of `changes` that are not None."""
     changes = {key: value for key, value in changes.items() if value is not None}
     recipe = replace(RECIPES[name], **changes)

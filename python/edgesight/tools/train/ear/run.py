@@ -15,7 +15,7 @@ from edgesight.tools.train.ear.fit import fit
 from edgesight.tools.train.ear.loss import Classifier
 from edgesight.tools.train.ear.network import INPUT_SIDE, EdgeEar
 from edgesight.tools.train.ear.people import People, embed, split_people
-from edgesight.tools.train.ear.recipe import Recipe
+from edgesight.tools.train.ear.recipe import EarRecipe
 from edgesight.tools.train.ear.softening import pull_back, soften_last_stage
 from edgesight.tools.train.ear.start import first_network, full_network
 from edgesight.tools.train.ear.whitening import whiten_head
@@ -50,7 +50,7 @@ def imprint(classifier: Classifier, network: EdgeEar, people: People, device: to
 
 def train_ear(
     folder: Path,
-    recipe: Recipe,
+    recipe: EarRecipe,
     output: Path,
     validation_people: int | None,
     device_name: str,

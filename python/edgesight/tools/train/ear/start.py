@@ -11,7 +11,7 @@ from edgesight.core.references import check_task
 from edgesight.tools.train.ear.grow import grow, narrow_network
 from edgesight.tools.train.ear.imagenet import load_imagenet
 from edgesight.tools.train.ear.network import EdgeEar
-from edgesight.tools.train.ear.recipe import Recipe
+from edgesight.tools.train.ear.recipe import EarRecipe
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.graphs import read_onnx
 
@@ -36,7 +36,7 @@ def load_model(network: EdgeEar, model: str) -> None:
         ) from error
 
 
-def first_network(recipe: Recipe) -> EdgeEar:
+def first_network(recipe: EarRecipe) -> EdgeEar:
     """It is narrow if the recipe has a prelude, or the weights are ImageNet's."""
     narrow = not recipe.fine_tune and (recipe.init or recipe.prelude)
     network = (narrow_network if narrow else EdgeEar)(recipe.edgeface_gamma)
@@ -49,7 +49,7 @@ def first_network(recipe: Recipe) -> EdgeEar:
     return network
 
 
-def full_network(network: EdgeEar, recipe: Recipe) -> EdgeEar:
+def full_network(network: EdgeEar, recipe: EarRecipe) -> EdgeEar:
     torch.manual_seed(recipe.seed)
     full = EdgeEar(recipe.edgeface_gamma)
     if full.norm.weight.shape == network.norm.weight.shape:
