@@ -29,6 +29,13 @@ def faces_at(*boxes: tuple[float, ...], ignored: bool = False) -> Faces:
 
 
 @pytest.fixture
+def plain_crops(monkeypatch: pytest.MonkeyPatch) -> None:
+    """No drills, and no change of light."""
+    monkeypatch.setattr("edgesight.tools.train.detector.mosaics.FIRST_DRILL_CHANCE", 0)
+    monkeypatch.setattr("edgesight.tools.train.detector.mosaics.relight", lambda _, rgb, *__: rgb)
+
+
+@pytest.fixture
 def square_photo(tmp_path: Path) -> photos.Photo:
     """A white square on black, labelled as a face."""
     pixels = np.zeros((300, 400, 3), np.uint8)
@@ -53,6 +60,18 @@ def test_label_file_reads_both_forms_of_empty_and_the_invalid_flag(tmp_path: Pat
     assert labels["my dir/c.jpg"].ignored.tolist() == [False, True, True]
 
 
+def test_label_file_keeps_landmarks_and_every_listing_of_an_image(tmp_path: Path) -> None:
+    path, attributes = tmp_path / "labels.txt", " 0" * 6
+    path.write_text(
+        f"a.jpg\n1\n1 2 30 40{attributes} 0 1 2 3 4 5 6 7 8 9\nb.jpg\n0\n"
+        f"./a.jpg\n1\n5 5 9 9{attributes}{' -1' * 10}\n"
+    )
+    faces = read_label_file(path)["a.jpg"]
+    assert faces.xyxy.tolist() == [[1, 2, 31, 42], [5, 5, 14, 14]]
+    assert faces.landmarks[0].ravel().tolist() == list(range(10))
+    assert np.isnan(faces.landmarks[1]).all()
+
+
 @pytest.mark.parametrize("faces", ["", "two", "-1", "2\n1 2 3 4", "1\n1 2 3", "1\n1 2 3 nan"])
 def test_bad_labels_name_their_image(tmp_path: Path, faces: str) -> None:
     path = tmp_path / "labels.txt"
@@ -62,7 +81,7 @@ def test_bad_labels_name_their_image(tmp_path: Path, faces: str) -> None:
 
 
 def test_given_boxes_stand_and_the_teacher_fills_in() -> None:
-    given = faces_at((0, 0, 80, 80), (200, 0, 280, 80))
+    given = Faces.of_boxes(np.array([[0.0, 0, 80, 80], [200, 0, 280, 80]]))
     taught = faces_at((1, 1, 41, 41), (300, 300, 340, 340))
     merged = merge_labels(given, taught, scale=0.5)
     assert merged.xyxy.tolist() == [[0, 0, 40, 40], [100, 0, 140, 40], [300, 300, 340, 340]]
@@ -70,6 +89,8 @@ def test_given_boxes_stand_and_the_teacher_fills_in() -> None:
     assert merged.clear.tolist() == [True, False, True]
     assert np.array_equal(merged.landmarks[0], taught.landmarks[0])
     assert np.isnan(merged.landmarks[1]).all()
+    marked = faces_at((0, 0, 80, 80))
+    assert np.array_equal(merge_labels(marked, taught, 0.5).landmarks[0], marked.landmarks[0] / 2)
     assert len(merge_labels(faces_at(), taught, scale=1)) == 0
 
 
@@ -81,13 +102,14 @@ def test_large_photos_are_shrunk(
     assert (pixels.shape, scale) == ((150, 200, 3), 0.5)
 
 
-def test_mosaic_labels_lie_on_their_pixels(square_photo: photos.Photo) -> None:
+def test_mosaic_labels_lie_on_their_pixels(square_photo: photos.Photo, plain_crops) -> None:
     mosaics = Mosaics([square_photo], np.ones(1), seed=0)
     offsets = []
     for index in [*range(14), *range(BLOCK, BLOCK + 14)]:
         pixels, faces = mosaics[index][:2]
         faces = faces[~faces.ignored]
-        assert (faces.landmarks[:, 0, 0] < faces.landmarks[:, 1, 0]).all()
+        eyes, side = (faces.landmarks[:, n] - faces.landmarks[:, 0] for n in (1, 3))
+        assert (eyes[:, 0] * side[:, 1] > eyes[:, 1] * side[:, 0]).all()  # never a mirror image
         for box, centre in zip(faces.xyxy.round().astype(int), faces.centres, strict=True):
             rows, columns = np.nonzero(pixels[box[1] : box[3], box[0] : box[2], 1] > 70)
             assert len(rows) > 0.6 * np.prod(box[2:] - box[:2])
@@ -96,7 +118,7 @@ def test_mosaic_labels_lie_on_their_pixels(square_photo: photos.Photo) -> None:
     assert np.median(np.abs(offsets)) < 0.3
 
 
-def test_scenes_show_most_of_a_photo(square_photo: photos.Photo) -> None:
+def test_scenes_show_most_of_a_photo(square_photo: photos.Photo, plain_crops) -> None:
     mosaics = Mosaics([square_photo], np.ones(1), seed=0)
     crops = [crop for index in range(12) for crop in mosaics[index].crops]
     seen = [min((crop.side / crop.view.zoom) ** 2 / (300 * 400), 1) for crop in crops]
@@ -108,6 +130,18 @@ def test_a_mosaic_depends_only_on_seed_and_index(square_photo: photos.Photo) -> 
     assert not np.array_equal(used[0][0], used[1][0])
     assert np.array_equal(used[2][0], fresh[2][0])
     assert not np.array_equal(used[2][0], other[2][0])
+
+
+def test_a_quarter_turn_swaps_a_boxs_sides() -> None:
+    turned = move_faces(faces_at((20, 10, 40, 50)), np.array([[0.0, -1, 64], [1, 0, 0]]), 0, 0, 64)
+    assert turned.xyxy.tolist() == [[14, 20, 54, 40]]
+
+
+def test_a_run_begins_with_many_turned_faces(square_photo: photos.Photo) -> None:
+    mosaics = Mosaics([square_photo], np.ones(1), seed=0)
+    faces = Faces.concatenate([mosaics[index].faces for index in range(12)])
+    across, down = np.abs(faces.landmarks[:, 1] - faces.landmarks[:, 0]).T
+    assert np.mean(down > across) > 0.25
 
 
 def test_faces_cut_by_a_crop_are_clipped_ignored_or_dropped() -> None:
@@ -133,7 +167,7 @@ def test_every_face_is_learnt_by_the_levels_for_its_size(size: int, strides: set
     assert np.array_equal(ignoring.ignored, targets.positives) and not len(ignoring.positives)
 
 
-def test_a_mistake_is_shown_again_in_later_blocks(tmp_path: Path) -> None:
+def test_a_mistake_is_shown_again_in_later_blocks(tmp_path: Path, plain_crops) -> None:
     """The photo is black but for one dot, which stands for a false face."""
     pixels = np.zeros((1200, 1200, 3), np.uint8)
     pixels[590:610, 690:710] = 255

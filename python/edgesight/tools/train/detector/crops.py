@@ -8,8 +8,6 @@ from edgesight.tools.train.pixels import Pixels
 
 SMALLEST_FACE = 6
 MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
-# For a scene, then for a zoomed crop: the chances of a slight turn, and of any up to the widest.
-SCENE_TURNS, ZOOMED_TURNS = (0.15, 0.06), (0.25, 0.3)
 SLIGHT_TURN, WIDEST_TURN = 14, 105
 
 
@@ -17,9 +15,9 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def random_turn(rng: np.random.Generator, is_scene: bool) -> float:
-    (slight, wide), draw = SCENE_TURNS if is_scene else ZOOMED_TURNS, rng.random()
-    if draw < wide:
+def random_turn(rng: np.random.Generator, slight: float, wide: float) -> float:
+    """Degrees, given the chances of a slight turn and of a wide one."""
+    if (draw := rng.random()) < wide:
         return rng.uniform(-WIDEST_TURN, WIDEST_TURN)
     return rng.normal(0, SLIGHT_TURN) if draw < wide + slight else 0.0
 

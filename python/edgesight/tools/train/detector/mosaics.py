@@ -68,6 +68,16 @@ CROP_KINDS = {
     256: CropKind(0.19, 0.74, 0.12, (36, 200), (0.35, 1.8)),
     128: CropKind(0.0, 0.06, 0.02, (20, 80), (0.25, 2.6)),
 }
+# A drill is a mosaic of turned faces alone. A network learns which way a face is turned within a
+# hundred steps of them, and not in thousands where such faces are few. So a run begins with many.
+DRILL_KINDS = {
+    512: CropKind(1.0, 0.0, 0.0, (80, 400), (0.5, 2.5)),
+    256: CropKind(0.7, 0.0, 0.0, (64, 170), (0.35, 2.5)),
+    128: CropKind(0.0, 0.0, 0.0, (26, 80), (0.25, 2.0)),
+}
+FIRST_BLOCKS, FIRST_DRILL_CHANCE, DRILL_CHANCE = 12, 0.6, 0.06
+# The chances of a slight turn, and of a wide one.
+SCENE_TURNS, ZOOMED_TURNS, DRILL_TURNS = (0.15, 0.03), (0.25, 0.2), (0.15, 0.85)
 # A scene's photo is this many times as wide as its crop. A small face is known by the body under
 # it and by the faces around it, which a tight crop would not show.
 SCENE_WIDTHS = (0.9, 1.65)
@@ -122,9 +132,12 @@ class Mosaics:
         rng = np.random.default_rng([self._seed, 0, block, position])
         pixels = np.empty((MOSAIC_SIDE, MOSAIC_SIDE, 3), np.uint8)
         labels, crops = [], []
-        for left, top, side in split_square(rng, 0, 0, MOSAIC_SIDE):
-            view = self._choose_view(rng, self._window(block), side)
-            degrees = random_turn(rng, view.is_scene)
+        is_drill = rng.random() < (FIRST_DRILL_CHANCE if block < FIRST_BLOCKS else DRILL_CHANCE)
+        kinds = DRILL_KINDS if is_drill else CROP_KINDS
+        for left, top, side in split_square(rng, kinds, 0, 0, MOSAIC_SIDE):
+            view = self._choose_view(rng, self._window(block), side, is_drill)
+            turns = DRILL_TURNS if is_drill else SCENE_TURNS if view.is_scene else ZOOMED_TURNS
+            degrees = random_turn(rng, *turns)
             transform = random_transform(rng, view.focus, view.zoom, degrees, side)
             crop = warp(rng, self._pyramid(view.photo), transform, view.zoom, side)
             pixels[top : top + side, left : left + side] = relight(rng, crop, view.is_scene)
@@ -163,8 +176,10 @@ class Mosaics:
             levels.append(np.asarray(half, np.uint8))
         return levels
 
-    def _choose_view(self, rng: np.random.Generator, window: PhotoWindow, side: int) -> PhotoView:
-        kind = CROP_KINDS[side]
+    def _choose_view(
+        self, rng: np.random.Generator, window: PhotoWindow, side: int, is_drill: bool
+    ) -> PhotoView:
+        kind = (DRILL_KINDS if is_drill else CROP_KINDS)[side]
 
         def around(spot: Records, size: float, zoom: float, replayed: bool) -> PhotoView:
             slack = max(side - size, side / 2) / 2 / zoom
@@ -173,7 +188,7 @@ class Mosaics:
 
         is_scene = rng.random() < kind.scene_chance
         if not is_scene and rng.random() >= kind.background_chance:
-            if (draw := rng.random()) < FALSE_FACE_SHARE + MISSED_FACE_SHARE:
+            if not is_drill and (draw := rng.random()) < FALSE_FACE_SHARE + MISSED_FACE_SHARE:
                 mistakes = window.false_faces if draw < FALSE_FACE_SHARE else window.missed_faces
                 if rng.random() < RESIZED_SHARE:
                     size = log_uniform(rng, *kind.face_sizes)
@@ -183,7 +198,7 @@ class Mosaics:
                 if (spot := mistakes.draw(rng, *kind.face_sizes)) is not None:
                     change = log_uniform(rng, 0.8, 1.25)
                     return around(spot, spot["size"] * change, float(spot["zoom"]) * change, True)
-            if side > min(CROP_KINDS) and rng.random() < CLOSE_UP_SHARE:
+            if not is_drill and side > min(CROP_KINDS) and rng.random() < CLOSE_UP_SHARE:
                 size = side * log_uniform(rng, *CLOSE_UP_SIDES)
                 if (spot := window.faces.draw(rng, size / CLOSE_UP_ZOOM, size)) is not None:
                     focus = spot["centre"] + spot["size"] * rng.uniform(-0.5, 0.5, 2)
@@ -205,11 +220,11 @@ class Mosaics:
 
 
 def split_square(
-    rng: np.random.Generator, left: int, top: int, side: int
+    rng: np.random.Generator, kinds: dict[int, CropKind], left: int, top: int, side: int
 ) -> Iterator[tuple[int, int, int]]:
-    if rng.random() >= CROP_KINDS[side].split_chance:
+    if rng.random() >= kinds[side].split_chance:
         yield left, top, side
         return
     half = side // 2
     for x, y in ((0, 0), (half, 0), (0, half), (half, half)):
-        yield from split_square(rng, left + x, top + y, half)
+        yield from split_square(rng, kinds, left + x, top + y, half)
