@@ -51,7 +51,8 @@ if(SKBUILD)
   endif()
   set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)  # or pybind11 probes for it, which takes Zig minutes
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp csrc/bindings/ops.cpp)
+  pybind11_add_module(_core NO_EXTRAS csrc/bindings/module.cpp csrc/bindings/ops.cpp
+    csrc/bindings/matching.cpp)
   target_compile_definitions(_core PRIVATE ES_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")
   target_link_libraries(_core PRIVATE edgesight_core)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

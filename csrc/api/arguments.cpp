@@ -15,6 +15,8 @@ static_assert(EDGESIGHT_BT709_FULL == int(Colour::Bt709Full) - int(Colour::Bt601
 // leave no padding, since a caller's padding may hold anything.
 constexpr size_t kFirstImageSize = offsetof(edgesight_image, planes) + 3 * sizeof(edgesight_plane);
 constexpr size_t kFirstOptionsSize = offsetof(edgesight_detector_options, scales) + sizeof(void*);
+constexpr size_t kFirstMatcherSize =
+    offsetof(edgesight_matcher_options, threshold) + sizeof(double);
 
 // The caller may have been compiled against an older or a newer header.
 template <class Struct>
@@ -106,6 +108,15 @@ DetectorOptions read_options(const edgesight_detector_options* given,
           {options.score_threshold == 0 ? model.score_threshold : options.score_threshold,
            options.nms_threshold == 0 ? model.nms_threshold : options.nms_threshold},
           options.threads ? options.threads : 1};
+}
+
+MatchOptions read_options(const edgesight_matcher_options* given) {
+  MatchOptions options;
+  if (!given) return options;
+  const auto stated = read_struct(given, kFirstMatcherSize, "options");
+  if (stated.false_match_rate != 0) options.false_match_rate = stated.false_match_rate;
+  if (stated.threshold != 0) options.threshold = stated.threshold;
+  return options;
 }
 
 }  // namespace es::api

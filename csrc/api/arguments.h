@@ -3,6 +3,7 @@
 
 #include "api/edgesight.h"
 #include "pipeline/detect/detector.h"
+#include "pipeline/embed/matcher.h"
 
 namespace es::api {
 
@@ -16,5 +17,6 @@ T& required(T* pointer, const char* name) {
 Image read_image(const edgesight_image*);
 
 DetectorOptions read_options(const edgesight_detector_options*, const edgesight_model_info&);
+MatchOptions read_options(const edgesight_matcher_options*);
 
 }  // namespace es::api

@@ -53,6 +53,10 @@ struct edgesight_recognizer {
   size_t length;
 };
 
+struct edgesight_matcher {
+  es::Matcher people;
+};
+
 namespace {
 
 static_assert(EDGESIGHT_INT8 == int(es::Precision::Int8));
@@ -88,6 +92,10 @@ edgesight_status guarded(Result** result, Make&& make) noexcept {
     required(result, "the pointer for the result") = nullptr;
     *result = make();
   });
+}
+
+edgesight_match_result result_of(const es::Match& match) {
+  return {match.person, match.score, match.threshold, match.accepted()};
 }
 
 }  // namespace
@@ -159,3 +167,54 @@ edgesight_status edgesight_embed(edgesight_recognizer* recognizer, const edgesig
 }
 
 void edgesight_recognizer_free(edgesight_recognizer* recognizer) { delete recognizer; }
+
+edgesight_status edgesight_matcher_create(const edgesight_model* model,
+                                          const edgesight_matcher_options* options,
+                                          edgesight_matcher** matcher) {
+  return guarded(matcher, [&] {
+    const es::Model& loaded = *required(model, "model").model;
+    if (!loaded.embedding) throw es::Error(es::Fault::Model, loaded.name + " gives no embeddings");
+    const es::EmbeddingSpec& spec = *loaded.embedding;
+    return new edgesight_matcher{
+        {std::make_shared<const es::MatchSpec>(spec.length, spec.false_match_curve, spec.matching),
+         es::api::read_options(options)}};
+  });
+}
+
+edgesight_status edgesight_matcher_enroll(edgesight_matcher* matcher, int64_t person,
+                                          const float* embeddings, size_t count) {
+  return guarded([&] {
+    es::Matcher& people = required(matcher, "matcher").people;
+    const float* const rows = &required(embeddings, "embeddings");
+    if (!count) throw es::Error(es::Fault::Argument, "there are no embeddings to enrol");
+    for (size_t i = 0; i < count; ++i) people.check_usable(rows + i * people.length());
+    people.add(person, rows, count);
+  });
+}
+
+edgesight_status edgesight_matcher_remove(edgesight_matcher* matcher, int64_t person) {
+  return guarded([&] {
+    if (!required(matcher, "matcher").people.remove(person)) throw es::not_enrolled(person);
+  });
+}
+
+edgesight_status edgesight_match(const edgesight_matcher* matcher, const float* embedding,
+                                 edgesight_match_result* results, size_t count) {
+  return guarded([&] {
+    std::fill_n(&required(results, "results"), count, edgesight_match_result{});
+    const es::Matcher& people = required(matcher, "matcher").people;
+    const auto matches = people.identify(people.prepare(&required(embedding, "embedding")), count);
+    std::transform(matches.begin(), matches.end(), results, result_of);
+  });
+}
+
+edgesight_status edgesight_match_person(const edgesight_matcher* matcher, int64_t person,
+                                        const float* embedding, edgesight_match_result* result) {
+  return guarded([&] {
+    required(result, "result") = {};
+    const es::Matcher& people = required(matcher, "matcher").people;
+    *result = result_of(people.verify(person, people.prepare(&required(embedding, "embedding"))));
+  });
+}
+
+void edgesight_matcher_free(edgesight_matcher* matcher) { delete matcher; }

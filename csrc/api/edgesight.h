@@ -1,4 +1,4 @@
-/* edgesight's C API: face detection and ear embeddings from packed models. See docs/c-api.md.
+/* edgesight's C API: face detection and recognition from packed models. See docs/c-api.md.
  *
  * Structs that you fill in start with struct_size. Zero the struct, set struct_size to its sizeof,
  * then set what you need: zero is every optional field's default. Structs that the library returns
@@ -23,7 +23,7 @@ extern "C" {
 typedef enum edgesight_status {
   EDGESIGHT_OK = 0,
   EDGESIGHT_ERROR_ARGUMENT = 1, /* an option makes no sense, or a pointer is NULL */
-  EDGESIGHT_ERROR_IMAGE = 2,    /* its size or layout is wrong, or an ear crop is blank */
+  EDGESIGHT_ERROR_IMAGE = 2,    /* its size or layout is wrong, or a crop cannot be judged */
   EDGESIGHT_ERROR_MODEL = 3,    /* the bundle is damaged, too new, or of the other kind */
   EDGESIGHT_ERROR_DEVICE = 4,   /* EDGESIGHT_ISA names an instruction set that this CPU lacks */
   EDGESIGHT_ERROR_MEMORY = 5,
@@ -93,7 +93,8 @@ enum edgesight_precision {
   EDGESIGHT_INT8 = 2
 };
 
-/* Strangers' gallery scores exceed `score` at this rate. */
+/* Strangers exceed `score` at this rate, on the camera that was measured. On another they may do so
+ * far more often, so leave decisions to a matcher. */
 typedef struct edgesight_false_match {
   double rate, score;
 } edgesight_false_match;
@@ -120,7 +121,7 @@ EDGESIGHT_API edgesight_status edgesight_model_load(const void* bundle, size_t s
                                                     int32_t precision, edgesight_model** model);
 /* Valid until the model is freed. NULL for NULL. */
 EDGESIGHT_API const edgesight_model_info* edgesight_model_describe(const edgesight_model* model);
-/* Its detectors and recognisers keep working. Every free function accepts NULL. */
+/* Its detectors, recognisers and matchers keep working. Every free function accepts NULL. */
 EDGESIGHT_API void edgesight_model_free(edgesight_model* model);
 
 /* Faces. A detector serves one thread at a time. */
@@ -185,6 +186,45 @@ EDGESIGHT_API edgesight_status edgesight_embed(edgesight_recognizer* recognizer,
                                                const edgesight_image* crop, float* embedding,
                                                size_t capacity);
 EDGESIGHT_API void edgesight_recognizer_free(edgesight_recognizer* recognizer);
+
+/* Matching: whose an embedding is, by the rule of Python's galleries. A matcher holds people in
+ * memory, under numbers that you choose. Store their embeddings, and enrol them at each start.
+ * Calls that take a const matcher may run on many threads at once, but not during another call. */
+
+typedef struct edgesight_matcher edgesight_matcher;
+
+typedef struct edgesight_matcher_options {
+  size_t struct_size;
+  double false_match_rate; /* how often strangers may be accepted, up to 0.1; 0 is 0.01 */
+  double threshold;        /* 0 takes the rule. Else a fixed score to exceed, with no refusals */
+} edgesight_matcher_options;
+
+/* It never grows, since callers allocate it. */
+typedef struct edgesight_match_result {
+  int64_t person;
+  double score, threshold;
+  int32_t accepted; /* non-zero if the score exceeds the threshold */
+} edgesight_match_result;
+
+/* NULL options are the defaults. They are not kept. */
+EDGESIGHT_API edgesight_status edgesight_matcher_create(const edgesight_model* model,
+                                                        const edgesight_matcher_options* options,
+                                                        edgesight_matcher** matcher);
+/* Adds `count` embeddings, one after another, to a new or known person: all of them, or none.
+ * Here and below, EDGESIGHT_ERROR_IMAGE means that an embedding's image cannot be judged. */
+EDGESIGHT_API edgesight_status edgesight_matcher_enroll(edgesight_matcher* matcher, int64_t person,
+                                                        const float* embeddings, size_t count);
+EDGESIGHT_API edgesight_status edgesight_matcher_remove(edgesight_matcher* matcher, int64_t person);
+/* Identifies: writes the `count` likeliest people, best first. The embedding is a stranger's unless
+ * the first is accepted. Results past the last person, and all on failure, are zeros. */
+EDGESIGHT_API edgesight_status edgesight_match(const edgesight_matcher* matcher,
+                                               const float* embedding,
+                                               edgesight_match_result* results, size_t count);
+/* Verifies: compares with that person alone. On failure the result is zeros. */
+EDGESIGHT_API edgesight_status edgesight_match_person(const edgesight_matcher* matcher,
+                                                      int64_t person, const float* embedding,
+                                                      edgesight_match_result* result);
+EDGESIGHT_API void edgesight_matcher_free(edgesight_matcher* matcher);
 
 #ifdef __cplusplus
 }

@@ -32,5 +32,6 @@ inline void require(bool condition, const char* message) {
 }
 
 void bind_ops(py::module_&);
+void bind_matching(py::module_&);
 
 }  // namespace es::bindings

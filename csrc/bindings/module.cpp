@@ -161,6 +161,9 @@ void bind_model(py::module_& module) {
                                return py::make_tuple(spec.length, py::bytes(spec.weights_id),
                                                      spec.false_match_curve);
                              })
+      .def_property_readonly(
+          "matching",
+          [](const Model& model) { return py::bytes(model.embedding.value().matching); })
       .def("layers", &describe_layers)
       .def("plan", &plan)
       .def("burn", [](const Model& model, int type, int rounds) {
@@ -231,4 +234,5 @@ PYBIND11_MODULE(_core, module) {
   bind_model(module);
   bind_pipelines(module);
   bind_ops(module);
+  bind_matching(module);
 }

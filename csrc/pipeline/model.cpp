@@ -104,6 +104,7 @@ void read_description(const Container& from, Model& model) {
     model.detector = read_detector(from.section("DETC"), int(model.classes.size()));
   } else if (from.has("EMBD")) {
     model.embedding = read_embedding(from.section("EMBD"), model.input);
+    if (from.has("MTCH")) model.embedding->matching = from.section("MTCH").blob();
   }
 }
 

@@ -63,6 +63,7 @@ struct EmbeddingSpec {
   std::string weights_id;  // the 32 bytes of the ONNX file's SHA-256
   // Rates, falling, each with the score that strangers exceed at that rate. It may be empty.
   std::vector<std::pair<double, double>> false_match_curve;
+  std::string matching{};  // the MTCH section, if there is one, which a MatchSpec reads
 };
 
 // A description's sections, by their tags.

@@ -3,8 +3,10 @@
 import ctypes
 import mmap
 import re
+import struct
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_size_t, c_void_p
 
@@ -17,11 +19,14 @@ import toy_ears as ears
 from c_api import Refused, image, options
 from doc_pages import examples
 from edgesight.backends import PRECISIONS
+from edgesight.compiler.emit import wire
 from edgesight.compiler.emit.bundle import seal
+from edgesight.compiler.matching import matching_section
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
 from native_builds import call_tool
 from support import PHOTO_FACE, ROOT, as_rows, assert_identical, assert_one_face, call, run_python
+from toy_embeddings import ToyEars, one_camera, toy_matching
 
 NANO = (ROOT / "models/nano.esb").read_bytes()
 
@@ -113,6 +118,60 @@ def test_ear_models_give_pythons_results(precision, api, isa):
     curve = tuple(map(tuple, info.false_match_curve[: info.false_match_count]))
     assert (info.weights_id.decode(), curve) == (python.weights_id, ears.CURVE)
     assert (info.embedding_length, info.class_count, info.isa.decode()) == (EAR_LENGTH, 0, isa)
+
+
+def with_matching(bundle):
+    section = wire.blob(matching_section(toy_matching(EAR_LENGTH)))
+    body = bundle[20:] + b"MTCH" + wire.blob(section)
+    return bundle[:12] + struct.pack("<II", len(body), zlib.crc32(body)) + body
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+@pytest.mark.parametrize("settings", [{}, {"false_match_rate": 0.001}, {"threshold": 0.3}])
+def test_matchers_decide_as_galleries_do(fitted, settings, api, tmp_path):
+    bundle = with_matching(EAR) if fitted else EAR
+    toy = ToyEars(width=EAR_LENGTH)
+    toy.false_match_curve, toy.matching = ears.CURVE, es.EarRecognizer(bundle).matching
+    gallery = es.Gallery(tmp_path / "people.db", toy, **settings)
+    matcher, (rows, people) = (
+        api.matcher(api.model(bundle), **settings),
+        one_camera([6] * 8, 0.1, 0.6, EAR_LENGTH),
+    )
+    for person in range(7):
+        api.enroll(matcher, person, rows[people == person][: 1 + person])
+        gallery.enroll(str(person), rows[people == person][: 1 + person])
+    api.call("matcher_remove", matcher, ctypes.c_int64(2))
+    gallery.remove("2")
+    verdicts = set()
+    for probe in rows:
+        *found, spare = api.identify(matcher, probe, 7)
+        assert spare == es.Match("0", 0, False, 0)
+        in_c = [*found, api.verify(matcher, 4, probe)]
+        in_python = [*gallery.identify(probe, 7), gallery.verify("4", probe)]
+        for ours, theirs in zip(in_c, in_python, strict=True):
+            assert vars(ours) == pytest.approx(vars(theirs), abs=1e-5)
+        verdicts.add(found[0].accepted)
+    assert True in verdicts and ("threshold" in settings or False in verdicts)
+
+
+def test_a_matcher_refuses_what_makes_no_sense(api):
+    model, (good, decoy) = api.model(with_matching(EAR)), np.eye(EAR_LENGTH, dtype="f4")[[2, 1]]
+    matcher = api.matcher(model)
+    assert not api.identify(matcher, good, 1)[0]
+    for message, attempt in (
+        ("image: .*cannot be judged", lambda: api.enroll(matcher, 1, np.array([good, decoy]))),
+        ("image: .*cannot be judged", lambda: api.identify(matcher, decoy, 1)),
+        ("argument: .*not finite", lambda: api.enroll(matcher, 1, good[None] * np.nan)),
+        ("argument: .*no embeddings", lambda: api.enroll(matcher, 1, good[:0])),
+        ("argument: person 1 is not enrolled", lambda: api.verify(matcher, 1, good)),
+        ("argument: person 1", lambda: api.call("matcher_remove", matcher, ctypes.c_int64(1))),
+        ("argument: matcher is NULL", lambda: api.identify(None, good, 1)),
+        ("argument: false_match_rate", lambda: api.matcher(model, false_match_rate=0.5)),
+        ("argument: threshold", lambda: api.matcher(model, threshold=np.nan)),
+        ("model: nano gives no embeddings", lambda: api.matcher(api.model(NANO))),
+    ):
+        with pytest.raises(Refused, match=message):
+            attempt()
 
 
 @pytest.mark.parametrize(
@@ -334,7 +393,7 @@ def test_the_header_is_strictly_valid(language, standard):
 
 
 def test_the_manuals_fragments_run(prefix, photo, tmp_path):
-    faces, ears = (block for _, block in examples("docs/c-api.md", "c"))
+    faces, ears, matching = (block for _, block in examples("docs/c-api.md", "c"))
     (tmp_path / "manual.c").write_text(f"""#include <edgesight.h>
 #include <stdio.h>
 static char bundle[1 << 20], pixels[640 * 480 * 3];
@@ -346,7 +405,10 @@ bundle_size = fread(bundle, 1, sizeof bundle, fopen(files[2], "rb"));
 edgesight_image crop = image;
 if (edgesight_model_load(bundle, bundle_size, EDGESIGHT_AUTO, &model)) return 1;
 {ears}
-printf("%f", embedding[0]);
+printf("%f\\n", embedding[0]);
+const float* enrolled = embedding;
+size_t images = 1;
+{matching}
 }}
 """)
     photo.tofile(tmp_path / "pixels")
@@ -355,7 +417,7 @@ printf("%f", embedding[0]);
     bundles = ROOT / "models/nano.esb", ROOT / "tests/formats/bundle-v2.esb"
     printed = re.findall(r"-?[\d.]+", call("./a.out", *bundles, "pixels", cwd=tmp_path))
     (face,) = es.Detector(NANO, min_face=40).detect(photo)
-    expected = face.confidence, *face.xyxy[:2], es.EarRecognizer(EAR).embed(photo)[0]
+    expected = face.confidence, *face.xyxy[:2], es.EarRecognizer(EAR).embed(photo)[0], 7
     np.testing.assert_allclose(np.float64(printed), expected, atol=1e-4)
 
 

@@ -1,7 +1,7 @@
 """`edgesight ear` and `edgesight eval ears`, on a toy model and people made of coloured blocks."""
 
+import importlib
 import json
-import runpy
 import shutil
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import toy_models as toys
 from click.testing import CliRunner
 from edgesight.cli import main
 from edgesight.evaluate.ears import uerc_scores
+from edgesight.evaluate.ears.fitting import fit_matching, matching_toml
 from PIL import Image
 from support import ROOT
 
@@ -63,7 +64,8 @@ def test_from_enrolment_to_removal():
     )
     wrong = ("ear", "verify", "g.db", "ada", "people/bob/3.png", "--json", *MODEL)
     answer = json.loads(run(*wrong, status=3).stdout)
-    assert (answer["name"], answer["accepted"], answer["threshold"]) == ("ada", False, 0.5)
+    assert (answer["name"], answer["accepted"]) == ("ada", False)
+    assert answer["score"] < 0.5 < answer["threshold"]
     assert json.loads(run(*wrong, "--threshold", -1).stdout)["accepted"]
 
     asking = ("ear", "identify", "g.db", "people/ada/3.png", "people/eve/0.png", *MODEL)
@@ -86,7 +88,7 @@ def test_a_gallery_brings_its_own_model_and_refuses_others():
     run("models", "add", "blocks.toml")
     run(*asking)
     run(*asking, "--backend", "onnxruntime")
-    run("pack", "blocks", "--calibrate", "people", "--precision", "int8", "--output", "int8.esb")
+    run("pack", "blocks", "--calibrate", "people", "--output", "int8.esb")
     run(*asking, "--model", "int8.esb", "--precision", "int8")
     save_model("other", 1)
     assert "with the weights blocks" in run(*asking, "-m", "other.toml", status=1).stderr
@@ -142,9 +144,57 @@ def test_eval_with_groups_and_a_plot():
     assert "overwritten" in run(*command, "--plot", "people/ada/0.png", status=1).stderr
 
 
-def test_the_benchmark_of_strangers_counts_them():
+@pytest.mark.parametrize("words", ["people/ada/*", "people/*", "*.png", "*/"])
+def test_a_forgotten_name_is_refused(words):
+    Path("more").mkdir()
+    expanded = sorted(Path().glob(words))
+    result = run("ear", "enroll", "g.db", *expanded, *MODEL, status=1)
+    assert "give the person's name first" in result.stderr and not Path("g.db").exists()
+
+
+def test_a_person_may_share_their_folders_name(monkeypatch):
+    monkeypatch.chdir("people")
+    for inputs in ("ada", "ada/0.png"):
+        run("ear", "enroll", "g.db", "ada", inputs, "--model", "../blocks.toml")
+    assert es.Gallery("g.db").people() == {"ada": 5}
+
+
+def test_eval_reports_what_default_galleries_do():
     shutil.copytree("people/ada", "people/twin")
-    script = runpy.run_path(str(ROOT / "benchmarks/ear_strangers.py"))["main"]
-    printed = run("people", "--people", 1, "--images", 2, "--trials", 5, *MODEL, command=script)
-    # In two trials of five, one stranger in four is the member's twin.
-    assert printed.stdout.split()[-3:] == ["10.00%", "0.00%", "0.00%"]
+    report = json.loads(run("eval", "ears", "people", "--json", *MODEL).stdout)
+    assert [(x["people"], x["images"]) for x in report["galleries"]] == [(1, 3), (4, 3), (1, 1)]
+    # For two people of five, one stranger in four is their twin.
+    verified = report["galleries"][0]
+    assert (verified["strangers_accepted"], verified["members_missed"]) == (0.1, 0)
+    assert "10.00%" in run("eval", "ears", "people", *MODEL).stdout
+
+
+def test_eval_measures_the_curve_that_a_model_lacks():
+    manifest = Path("blocks.toml")
+    manifest.write_text(manifest.read_text().partition("false_match_curve")[0])
+    run("ear", "enroll", "g.db", "ada", "people/ada", *MODEL)
+    asking = ("ear", "verify", "g.db", "ada", "people/ada/0.png", *MODEL)
+    assert "edgesight eval ears" in run(*asking, status=1).stderr
+    line = run("eval", "ears", "people", *MODEL).stdout.splitlines()[-1]
+    manifest.write_text(manifest.read_text() + line)
+    run(*asking)
+
+
+def test_fitted_matching_data_is_packed_and_refuses_dark_images():
+    crops = [Image.open(x) for x in sorted(Path("people").glob("*/*"))]
+    table = matching_toml(fit_matching(es.EarRecognizer("blocks.toml"), crops))
+    Path("blocks.toml").write_text(Path("blocks.toml").read_text() + table)
+    run("pack", "blocks.toml", "--output", "blocks.esb")
+    crops[0].point(lambda level: level // 8).save("dark.png")
+    for model in ("blocks.toml", "blocks.esb"):
+        result = run("ear", "enroll", "g.db", "a", "people/ada", "dark.png", "-m", model, status=1)
+        assert "4 of 5" in result.stdout and "dark.png: the image cannot be judged" in result.stderr
+    run("ear", "verify", "g.db", "a", "people/ada/0.png", *MODEL, "--backend", "onnxruntime")
+
+
+def test_the_benchmark_of_gallery_errors_counts_strangers(monkeypatch):
+    shutil.copytree("people/ada", "people/twin")
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    benchmark = importlib.import_module("ears.gallery_errors")
+    monkeypatch.setattr(benchmark, "CAMERAS", {"Gray": benchmark.CAMERAS["Gray"]})
+    assert "| people | 3 | 10.00% |" in run("people", *MODEL, command=benchmark.main).stdout

@@ -5,9 +5,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from edgesight.core.errors import DataError
-from edgesight.evaluate import ears
-from edgesight.evaluate.ears import false_match_curve, find_people, uerc_scores
-from edgesight.evaluate.ears_groups import read_groups
+from edgesight.evaluate.ears import false_match_curve, find_people, pairs, uerc_scores
+from edgesight.evaluate.ears.groups import read_groups
 from toy_embeddings import population
 
 
@@ -34,7 +33,7 @@ def plain_figures(rows, people, probes, chosen):
 @pytest.mark.parametrize("block_rows", [7, 512])
 @pytest.mark.parametrize("altered", [False, True])
 def test_figures_follow_the_protocol(block_rows, altered, monkeypatch):
-    monkeypatch.setattr(ears, "_BLOCK_ROWS", block_rows)
+    monkeypatch.setattr(pairs, "_BLOCK_ROWS", block_rows)
     rows, people = population([30, 2, 3, 1, 14, 7, 8, 21, 2, 40])
     probes = rows + altered * np.random.default_rng(1).normal(0, 0.1, rows.shape)
     probes /= np.linalg.norm(probes, axis=1, keepdims=True)
@@ -82,7 +81,7 @@ def test_few_people_give_a_short_curve():
 
 @pytest.mark.parametrize("measure", [uerc_scores, false_match_curve])
 def test_memory_is_not_quadratic(measure, monkeypatch):
-    monkeypatch.setattr(ears, "_BLOCK_ROWS", 50)
+    monkeypatch.setattr(pairs, "_BLOCK_ROWS", 50)
     rows, people = population([1500, 1500])
     tracemalloc.start()
     measure(rows, people)

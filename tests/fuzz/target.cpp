@@ -5,6 +5,7 @@
 
 #include "engine/runtime/dispatch.h"
 #include "pipeline/embed/embedder.h"
+#include "pipeline/embed/matcher.h"
 #include "pipeline/image/layout.h"
 
 namespace {
@@ -12,6 +13,13 @@ namespace {
 using namespace es;
 
 constexpr size_t kSizeAt = 12, kChecksumAt = 16, kHeader = 20;
+
+void match_with_itself(const EmbeddingSpec& spec, const float* embedding) {
+  Matcher matcher(std::make_shared<MatchSpec>(spec.length, spec.false_match_curve, spec.matching),
+                  {});
+  matcher.add(0, embedding, 1);
+  if (!spec.false_match_curve.empty()) matcher.identify(matcher.prepare(embedding), 1);
+}
 
 // A sound bundle may ask for an input of 8192x8192, which would take minutes here.
 bool is_quick(const Model& model, int width, int height) {
@@ -32,7 +40,7 @@ std::string load_and_run(std::string_view bundle, int width, int height, int thr
   if (model->detector)
     Detector(model, {{}, model->detector->operating, threads}).detect(image);
   else
-    Embedder(model, threads).embed(image);
+    match_with_itself(*model->embedding, Embedder(model, threads).embed(image).data());
   return "ran";
 }
 

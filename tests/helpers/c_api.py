@@ -64,6 +64,17 @@ class Info(c.Structure):
     )
 
 
+class MatcherOptions(c.Structure):
+    _fields_ = fields((c_size_t, "struct_size"), (c_double, "false_match_rate threshold"))
+
+
+class MatchResult(c.Structure):
+    _fields_ = fields((c.c_int64, "person"), (c_double, "score threshold"), (c_int32, "accepted"))
+
+    def as_match(self):
+        return es.Match(str(self.person), self.score, bool(self.accepted), self.threshold)
+
+
 class Refused(Exception):
     """Its text is the status, then the message."""
 
@@ -135,3 +146,20 @@ class Library:
         values = (c_float * capacity)()
         self.call("embed", recognizer, byref(crop), values, c_size_t(capacity))
         return np.float32(values[:])
+
+    def matcher(self, model, **given):
+        settings = byref(MatcherOptions(c.sizeof(MatcherOptions), **given)) if given else None
+        return self._make("matcher_create", model, settings)
+
+    def enroll(self, matcher, person, rows):
+        self.call("matcher_enroll", matcher, c.c_int64(person), rows.ctypes, c_size_t(len(rows)))
+
+    def identify(self, matcher, embedding, count):
+        results = (MatchResult * count)(MatchResult(accepted=1))
+        self.call("match", matcher, embedding.ctypes, results, c_size_t(count))
+        return [x.as_match() for x in results]
+
+    def verify(self, matcher, person, embedding):
+        result = MatchResult()
+        self.call("match_person", matcher, c.c_int64(person), embedding.ctypes, byref(result))
+        return result.as_match()

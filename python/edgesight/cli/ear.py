@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -24,7 +25,7 @@ from edgesight.core.tables import format_table, printable
 from edgesight.core.workers import map_in_order
 from edgesight.media.images import find_images
 from edgesight.tasks.gallery.gallery import Gallery, Match
-from edgesight.tasks.gallery.thresholds import FALSE_MATCH_RATE
+from edgesight.tasks.gallery.rule import FALSE_MATCH_RATE
 from edgesight.tasks.recognizer import DEFAULT_MODEL, EarRecognizer
 
 Result = TypeVar("Result")
@@ -115,10 +116,11 @@ def ear() -> None:
 @recognizer_options
 def enroll(path: Path, name: str, inputs: tuple[Path, ...], **options: Any) -> None:
     """Add image files and folders to one person. A missing gallery is created."""
-    images, ears = _images(inputs), load_recognizer(options, path)
-    embeddings = [row for _, row in each_readable(ears.embed, images, options["threads"])]
+    _refuse_a_path_as_name(name, inputs)
+    images, gallery = _images(inputs), Gallery(path, load_recognizer(options, path))
+    embeddings = [row for _, row in each_readable(gallery.embed, images, options["threads"])]
     if embeddings:
-        Gallery(path, ears).enroll_embeddings(name, embeddings)
+        gallery.enroll_embeddings(name, embeddings)
         echo(f"Enrolled {len(embeddings):,} of {len(images):,} images for {printable(name)}")
     exit_unless_all(len(embeddings), len(images))
 
@@ -184,6 +186,20 @@ def remove(path: Path, name: str) -> None:
     echo(f"Removed {printable(name)}")
 
 
+def _refuse_a_path_as_name(name: str, inputs: Sequence[Path]) -> None:
+    """With the name forgotten, the shell's first file or folder would take its place."""
+    if not os.path.lexists(name):  # pathlib raises for a name that is too long
+        return
+    place = Path(name)
+    is_first_of_siblings = place.is_dir() and all(
+        x.is_dir() and x.parent == place.parent and x != place for x in inputs
+    )
+    if place.name != name or (place.suffix and place.is_file()) or is_first_of_siblings:
+        raise ArgumentError(
+            f"{name} is a file or folder; give the person's name first: enroll GALLERY NAME INPUTS"
+        )
+
+
 def _images(inputs: Sequence[Path]) -> list[Path]:
     if images := list(find_images(inputs)):
         return images
@@ -191,7 +207,7 @@ def _images(inputs: Sequence[Path]) -> list[Path]:
 
 
 def _open(path: Path, false_match_rate: float, threshold: float | None, **options: Any) -> Gallery:
-    Gallery(path)  # a mistyped path must not become an empty gallery
+    Gallery(path)  # a mistyped path must not pass for an empty gallery
     return Gallery(path, load_recognizer(options, path), false_match_rate, threshold)
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from edgesight.compiler.emit import wire
 from edgesight.compiler.heads.columns import SQUASHES, Heads
+from edgesight.compiler.matching import matching_section
 from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest
 
 
@@ -63,6 +64,8 @@ class Description:
                 sections[b"DETC"] = _detector_section(manifest, heads)
             case EmbeddingManifest() as manifest, Vector() as vector:
                 sections[b"EMBD"] = _embedding_section(manifest, vector)
+                if matching := manifest.embedding.matching:
+                    sections[b"MTCH"] = wire.blob(matching_section(matching))
         return sections
 
     def _input_section(self) -> bytes:

@@ -155,9 +155,41 @@ class FaceSizes:
 
 
 @dataclass(frozen=True)
+class Matching:
+    likeness: tuple[float, float]
+    doubt: tuple[float, float] = (1, 0)
+    offset: float = 0
+    nuisance: list[str] = field(default_factory=list)
+    decoys: list[str] = field(default_factory=list)
+    decoy_limits: list[float] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        _need(
+            all(
+                -1 <= start <= 1 and 0 <= gain <= 10 for start, gain in (self.likeness, self.doubt)
+            ),
+            "embedding.matching.likeness and doubt are a start from -1 to 1, and a gain up to 10",
+        )
+        _need(-1 <= self.offset <= 1, "embedding.matching.offset must be from -1 to 1")
+        _need(
+            len(self.decoy_limits) == len(self.decoys)
+            and all(0.01 <= x <= 1 for x in self.decoy_limits),
+            "embedding.matching.decoy_limits needs a cosine from 0.01 to 1 for each decoy",
+        )
+        _need(
+            all(
+                len(x) % 4 == 0 and re.fullmatch("[A-Za-z0-9+/]+={0,2}", x)
+                for x in (*self.nuisance, *self.decoys)
+            ),
+            "embedding.matching.nuisance and decoys must be in base64",
+        )
+
+
+@dataclass(frozen=True)
 class Embedding:
     output: str
     false_match_curve: list[tuple[float, float]] = field(default_factory=list)
+    matching: Matching | None = None
 
     def __post_init__(self) -> None:
         points = [(1, -1), *self.false_match_curve, (0, 1)]

@@ -64,6 +64,7 @@ class EarRecognizer:
         self.embedding_length, digest, curve = model.embedding
         self.weights_id = digest.hex()
         self.false_match_curve = tuple(curve)
+        self.matching = model.matching
         self._pipelines = ObjectPool(partial(_core.Embedder, model, self.threads, runtime.infer))
         self._batch_pipelines = (
             self._pipelines

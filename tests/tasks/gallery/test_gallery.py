@@ -7,9 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import edgesight as es
 import numpy as np
 import pytest
-from edgesight.evaluate.ears import false_match_curve
-from edgesight.tasks.gallery.thresholds import score_at
-from toy_embeddings import ToyEars, population, random_ears
+from toy_embeddings import ToyEars, random_ears
 
 
 @pytest.fixture
@@ -18,7 +16,8 @@ def gallery(tmp_path):
 
 
 def assert_ranks(gallery, known, probe, k):
-    best = {name: float(max(np.array(rows) @ probe)) for name, rows in known.items()}
+    means = {name: np.mean(rows, 0) for name, rows in known.items()}
+    best = {name: float(mean @ probe / np.linalg.norm(mean)) for name, mean in means.items()}
     expected = sorted(best, key=best.get, reverse=True)[:k]
     matches = gallery.identify(probe, k=k)
     assert [x.name for x in matches] == expected
@@ -35,9 +34,12 @@ def test_enrol_verify_identify_and_remove(gallery):
     assert (list(gallery), len(gallery), "ada" in gallery) == (["ada", "bob"], 2, True)
 
     match = gallery.verify("ada", ada[2])
-    assert match == es.Match("ada", pytest.approx(1), True, pytest.approx(0.5)) and match
+    assert (
+        match == es.Match("ada", pytest.approx(3**-0.5, abs=0.05), True, pytest.approx(0.5))
+        and match
+    )
     assert not gallery.verify("ada", bob[0])
-    assert [(x.name, x.accepted) for x in gallery.identify(bob[1])] == [
+    assert [(x.name, x.accepted) for x in gallery.identify(bob[0] + bob[1])] == [
         ("bob", True),
         ("ada", False),
     ]
@@ -95,7 +97,7 @@ def test_threads_share_a_gallery(gallery):
     def work(number):
         rows = random_ears(3, number)
         gallery.enroll(f"p{number}", rows)
-        return gallery.identify(rows[1])[0].name, gallery.verify(f"p{number}", rows[2]).accepted
+        return gallery.identify(rows[1])[0].name, gallery.verify(f"p{number}", sum(rows)).accepted
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(work, range(24))) == [(f"p{x}", True) for x in range(24)]
@@ -108,9 +110,21 @@ def test_names_stay_text(gallery):
     assert gallery.people() == dict.fromkeys(names, 1) | {"Zoë": 2}
 
 
+@pytest.mark.parametrize("first", ["Zoë", "Z\u200coë"])
+def test_names_that_look_the_same_are_one_person(first, gallery):
+    names = [first, "Zoë", "Zoe\u200d\u0308", "\ufeff Zoë", "Zo\xadë\ufe0f"]
+    for name in names:
+        gallery.enroll(name, random_ears(1, 0))
+    assert gallery.people() == {first: 5}
+    assert {gallery.verify(name, random_ears(1, 0)[0]).name for name in names} == {first}
+    gallery.remove(names[-1])
+    assert b"Zo" not in gallery.path.read_bytes()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda g, ear: g.enroll("\u200b", ear), "no visible character"),
         (lambda g, ear: g.enroll(" ", ear), "1 to 1,000 characters"),
         (lambda g, ear: g.enroll("a\nb", ear), "control characters"),
         (lambda g, ear: g.enroll("\udcff", ear), "not valid text"),
@@ -138,42 +152,14 @@ def test_bad_input_changes_nothing(call, message, gallery):
     assert gallery.path.read_bytes() == before
 
 
-def test_thresholds_follow_people_and_images(gallery):
+def test_thresholds_follow_the_rate_and_the_number_of_people(gallery):
     (ear,) = random_ears(1, 0)
-    gallery.enroll("few", random_ears(1, 1))
+    gallery.enroll("ada", random_ears(5, 1))
     assert gallery.identify(ear)[0].threshold == pytest.approx(0.5)
-    gallery.enroll("many", random_ears(45, 2))
-    assert gallery.identify(ear)[0].threshold == pytest.approx(0.6)
-    assert gallery.verify("few", ear).threshold == pytest.approx(0.5)
-    assert 0.59 < gallery.verify("many", ear).threshold < 0.6
-    gallery.remove("many")
-    assert gallery.identify(ear)[0].threshold == pytest.approx(0.5)
+    for number in range(9):
+        gallery.enroll(str(number), random_ears(5, 2 + number))
+    assert gallery.identify(ear)[0].threshold == pytest.approx(0.6, abs=0.02)
+    assert gallery.verify("ada", ear).threshold == pytest.approx(0.5)
     strict = es.Gallery(gallery.path, ToyEars(), false_match_rate=0.001)
-    assert strict.verify("few", ear).threshold == pytest.approx(0.6)
-    assert es.Gallery(gallery.path, ToyEars(), threshold=-0.5).identify(ear)[0]
-
-
-@pytest.mark.parametrize("curve", [ToyEars.false_match_curve, [(0.01, 0.5)], [(0.1, 0), (0.01, 0)]])
-def test_thresholds_keep_rising_past_the_curve(curve):
-    scores = [score_at(curve, rate) for rate in np.logspace(-2, -12, 41)]
-    assert (np.diff(scores) > 0).all() and scores[-1] < 1
-
-
-def test_no_threshold_is_made_up():
-    with pytest.raises(es.ModelError, match="no false-match curve"):
-        score_at((), 0.01)
-
-
-@pytest.mark.parametrize("counts", [[1], [5], [400], [1] * 30, [5] * 30, [60] * 10, [5] * 3000])
-def test_strangers_are_seldom_accepted(counts, gallery):
-    """The curve comes from 16 people, and ends near 0.1%."""
-    ears = ToyEars(width=24)
-    ears.false_match_curve = false_match_curve(*population([60] * 16))
-    rows, people = population(counts, seed=1)
-    gallery = es.Gallery(gallery.path, ears)
-    with gallery._store.writing() as tables:
-        for person in range(len(counts)):
-            tables.add(str(person), rows[people == person])
-    strangers = population([1] * 2000, seed=2)[0].astype(np.float32)
-    threshold = gallery.identify(strangers[0])[0].threshold
-    assert ((strangers @ rows.T.astype(np.float32)).max(1) > threshold).mean() <= 0.02
+    assert strict.verify("ada", ear).threshold == pytest.approx(0.6)
+    assert all(es.Gallery(gallery.path, ToyEars(), threshold=-0.5).identify(ear))

@@ -6,18 +6,19 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import edgesight as es
 import numpy as np
 import pytest
+from edgesight.tasks.gallery.store import sqlite_uri
 from support import ROOT
 from toy_embeddings import ToyEars, random_ears
 
 PRELUDE = """
 import os, sys
 import edgesight as es
-from edgesight.tasks.gallery.store import Tables
+from edgesight.tasks.gallery.tables import Tables
 from toy_embeddings import ToyEars, random_ears
 """
 
@@ -43,17 +44,51 @@ def path(tmp_path):
     return tmp_path / "people.db"
 
 
-def test_format_1_opens_whole(tmp_path):
-    path = shutil.copy(ROOT / "tests/formats/gallery-v1.db", tmp_path)
-    gallery = es.Gallery(path, ToyEars())
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_format_opens_whole(version, tmp_path):
+    pinned = ROOT / f"tests/formats/gallery-v{version}.db"
+    gallery = es.Gallery(shutil.copy(pinned, tmp_path), ToyEars())
     assert (gallery.model, gallery.people()) == ("toy", {"Zoë": 1, "ada": 3})
     for name, rows in (("ada", random_ears(3, 0)), ("Zoë", random_ears(1, 2))):
-        for row in rows:
-            assert gallery.identify(row)[0].name == name
-            assert gallery.verify(name, row).score == pytest.approx(1)
+        assert all(gallery.identify(row)[0].name == name for row in rows)
+        assert gallery.verify(name, sum(rows)).score == pytest.approx(1)
+    assert gallery.path.read_bytes() == pinned.read_bytes()
     gallery.enroll("bob", random_ears(3, 1))  # into two freed slots and a new one
+    assert sql(gallery.path, "PRAGMA user_version") == [(2,)]
+    assert es.Gallery(gallery.path, ToyEars()).identify(sum(random_ears(3, 0)))[0]
     gallery.remove("ada")
     assert [x.name for x in gallery.identify(random_ears(3, 1)[0])] == ["bob", "Zoë"]
+
+
+def test_look_alike_names_of_format_1_stay_within_reach(tmp_path):
+    path = shutil.copy(ROOT / "tests/formats/gallery-v1.db", tmp_path)
+    sql(path, "UPDATE people SET name = ? WHERE name = 'Zoë'", "a\u200bda")
+    gallery = es.Gallery(path, ToyEars())
+    assert gallery.verify("a\u200bda", random_ears(1, 2)[0])
+    gallery.remove("ada")
+    assert gallery.people() == {"a\u200bda": 1} and "ada" in gallery
+
+
+def test_there_is_no_file_until_somebody_is_enrolled(tmp_path):
+    gallery, (ear,) = es.Gallery(tmp_path / "mistyped/people.db", ToyEars()), random_ears(1, 0)
+    assert (gallery.identify(ear), gallery.people(), len(gallery)) == ([], {}, 0)
+    for call in (lambda: gallery.verify("ada", ear), lambda: gallery.remove("ada")):
+        with pytest.raises(es.GalleryError, match="no such gallery"):
+            call()
+    with pytest.raises(es.ArgumentError):
+        gallery.enroll("ada", [])
+    assert not list(tmp_path.iterdir())
+    es.Gallery(gallery.path, ToyEars()).enroll("ada", ear)
+    assert gallery.identify(ear)[0].name == "ada"
+
+
+def test_sqlite_takes_a_windows_network_path(path):
+    """To Linux, //tmp/folder is /tmp/folder."""
+    uri = sqlite_uri(PureWindowsPath(f"/{path}"))
+    with closing(sqlite3.connect(uri, uri=True)) as db:
+        assert db.execute("SELECT name FROM people").fetchall() == [("ada",)]
+    assert sqlite_uri(PureWindowsPath(r"\\nas\a b\g.db")) == "file:////nas/a%20b/g.db?mode=rw"
+    assert sqlite_uri(PureWindowsPath(r"C:\g.db")) == "file:///C:/g.db?mode=rw"
 
 
 def test_a_removed_person_is_gone_from_every_file(path):
@@ -66,7 +101,7 @@ def test_a_removed_person_is_gone_from_every_file(path):
     gallery.remove("Bob Kowalski")
     assert list(path.parent.iterdir()) == [path]
     assert not any(mark in path.read_bytes() for mark in marks)
-    assert gallery.verify("eve", random_ears(3, 2)[2])
+    assert gallery.verify("eve", sum(random_ears(3, 2)))
 
 
 def test_no_copies_stay_behind_where_pages_split_and_merge(tmp_path):
@@ -74,7 +109,7 @@ def test_no_copies_stay_behind_where_pages_split_and_merge(tmp_path):
     rng, gallery = np.random.default_rng(0), es.Gallery(tmp_path / "people.db", ToyEars(width=64))
     known = {}
     for _ in range(2):
-        with gallery._store.writing() as tables:
+        with gallery._store.writing(adding=True) as tables:
             for _ in range(500):
                 name = rng.bytes(8).hex() * rng.integers(1, 60)
                 known[name] = ToyEars().embed(rng.normal(size=(rng.integers(1, 4), 64)))
@@ -111,7 +146,7 @@ gallery.{change}
     assert modes(path.parent) == {"people.db": 0o600, "people.db-journal": 0o600}
     gallery = es.Gallery(path, ToyEars())
     assert gallery.people() == {"ada": 2, "bob": 2000}
-    assert all(gallery.identify(row)[0] for row in random_ears(2000, 1)[::200])
+    assert gallery.verify("bob", sum(random_ears(2000, 1))).score == pytest.approx(1)
     assert sql(path, "PRAGMA integrity_check") == [("ok",)]
     gallery.remove("bob")
     assert list(modes(path.parent)) == ["people.db"] and b"bob" not in path.read_bytes()
@@ -193,7 +228,7 @@ def test_other_weights_are_refused(path):
         es.Gallery(path, ToyEars("b" * 64))
     renamed = ToyEars()
     renamed.name = "copy"
-    assert es.Gallery(path, renamed).verify("ada", random_ears(1, 0)[0])
+    assert es.Gallery(path, renamed).verify("ada", sum(random_ears(2, 0)))
 
 
 @pytest.mark.parametrize(
@@ -201,7 +236,7 @@ def test_other_weights_are_refused(path):
     [
         (lambda x: x.write_text("name,ear\n" * 99), "not a gallery"),
         (lambda x: (x.unlink(), sql(x, "CREATE TABLE people (name)")), "not a gallery"),
-        (lambda x: sql(x, "PRAGMA user_version = 2"), "version 2.*upgrade"),
+        (lambda x: sql(x, "PRAGMA user_version = 3"), "version 3.*upgrade"),
         (lambda x: os.truncate(x, 40_000), "damaged"),
     ],
 )

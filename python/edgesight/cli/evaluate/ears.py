@@ -13,11 +13,14 @@ from edgesight.cli.ear import each_readable, exit_unless_all, load_recognizer, r
 from edgesight.core.errors import ArgumentError
 from edgesight.core.files import protect_inputs
 from edgesight.core.tables import format_table, printable
-from edgesight.evaluate.ears import FALSE_MATCH_RATES, Figures, find_people, uerc_scores
-from edgesight.evaluate.ears_groups import read_groups
+from edgesight.evaluate.ears import false_match_curve, find_people, uerc_scores
+from edgesight.evaluate.ears.galleries import GalleryErrors, default_galleries
+from edgesight.evaluate.ears.groups import read_groups
+from edgesight.evaluate.ears.uerc import FALSE_MATCH_RATES, Figures
 from edgesight.evaluate.plots import Panel, save_plot
 
 _HEADINGS = {"eer": "EER", "auc": "AUC", "rank1": "rank-1", "fnmr_at_1pct_fmr": "FNMR at 1% FMR"}
+_GALLERY_HEADINGS = ("default gallery", "images each", "strangers accepted", "members missed")
 
 
 @click.command()
@@ -41,7 +44,10 @@ def ears(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Ear recognition by the UERC protocol. FOLDER has one subfolder for each person."""
+    """Ear recognition by the UERC protocol, and the errors of default galleries.
+
+    FOLDER has one subfolder for each person.
+    """
     if group_by and not groups:
         raise ArgumentError("--group-by names a column of the --groups file, and there is none")
     people = find_people(folder)
@@ -50,7 +56,12 @@ def ears(
     protect_inputs(plot, owners)
     recognizer = load_recognizer(options)
     embedded = dict(each_readable(recognizer.embed, list(owners), options["threads"]))
-    scores = uerc_scores(list(embedded.values()), [owners[x] for x in embedded], groups=group_of)
+    embeddings, labels = list(embedded.values()), [owners[x] for x in embedded]
+    scores = uerc_scores(embeddings, labels, groups=group_of)
+    if recognizer.false_match_curve:
+        galleries, curve = default_galleries(recognizer, embeddings, labels), None
+    else:
+        galleries, curve = [], false_match_curve(embeddings, labels)
 
     settings = {
         "model": recognizer.name,
@@ -61,6 +72,9 @@ def ears(
     if as_json:
         report = settings | _fields(scores) | {"pooled_eer": scores.pooled_eer}
         report["images_left_out"] = len(owners) - len(embedded)
+        report["galleries"] = [x._asdict() for x in galleries]
+        if curve:
+            report["false_match_curve"] = curve
         if groups:
             report["groups"] = {name: _fields(x) for name, x in scores.groups.items()}
             report["gini"] = scores.gini
@@ -73,6 +87,11 @@ def ears(
         click.echo(f"EER pooled over all pairs of images: {scores.pooled_eer:.4f}")
         if groups:
             click.echo(f"Gini index of the groups' EERs: {scores.gini:.4f}")
+        if curve:
+            click.echo("\nA gallery needs a curve. Add this one to the manifest's [embedding]:")
+            click.echo(f"false_match_curve = {json.dumps(curve)}")
+        else:
+            click.echo(f"\n{format_table(_GALLERY_HEADINGS, map(_gallery_row, galleries))}")
     if plot:
         save_plot(plot, [_panel(recognizer.name, rows)])
     exit_unless_all(len(embedded), len(owners))
@@ -90,6 +109,11 @@ def _row(named: tuple[str, Figures]) -> list[object]:
         figures.images,
         *(f"{getattr(figures, x):.4f}" for x in _HEADINGS),
     ]
+
+
+def _gallery_row(errors: GalleryErrors) -> list[object]:
+    call = "verify" if errors.people == 1 else f"identify among {errors.people}"
+    return [call, errors.images, f"{errors.strangers_accepted:.2%}", f"{errors.members_missed:.1%}"]
 
 
 def _panel(model: str, rows: list[tuple[str, Figures]]) -> Panel:

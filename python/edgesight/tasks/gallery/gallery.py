@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -12,8 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edgesight.core.errors import ArgumentError, GalleryError
-from edgesight.tasks.gallery.thresholds import FALSE_MATCH_RATE, chances, score_at
+from edgesight import _core
+from edgesight.core.errors import ArgumentError, GalleryError, ImageError, named_error
+from edgesight.core.frames import is_batch
+from edgesight.tasks.gallery.names import checked_name, visible
+from edgesight.tasks.gallery.rule import FALSE_MATCH_RATE, match_spec
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -22,10 +24,11 @@ if TYPE_CHECKING:
 
     from edgesight.core.frames import ImageLike
     from edgesight.tasks.gallery.search import Index
-    from edgesight.tasks.gallery.store import Rows, Store
+    from edgesight.tasks.gallery.store import Store
+    from edgesight.tasks.gallery.tables import Rows, Tables
     from edgesight.tasks.recognizer import EarRecognizer
 
-_LONGEST_NAME = 1000
+_ENOUGH_IMAGES = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Match:
     """How an image compares with one person. It is true only if it is accepted."""
 
     name: str
-    score: float  # the best cosine among that person's images
+    score: float  # its cosine with the mean of that person's images
     accepted: bool
     threshold: float
 
@@ -45,7 +48,8 @@ class Gallery:
     """Names and ear embeddings in one private file, which threads and processes may share.
 
     Strangers are accepted at about `false_match_rate` or less, unless `threshold` fixes the score
-    to exceed. Without a recogniser, an existing gallery can still list and remove people.
+    to exceed. The file appears with the first enrolment. Without a recogniser, an existing gallery
+    can still list and remove people.
     Keyword options beside images, such as `pixel_format`, are those of `EarRecognizer.embed`.
     """
 
@@ -56,10 +60,8 @@ class Gallery:
         false_match_rate: float = FALSE_MATCH_RATE,
         threshold: float | None = None,
     ) -> None:
-        from edgesight.tasks.gallery.store import (  # not every Python is built with SQLite
-            Store,
-            Weights,
-        )
+        from edgesight.tasks.gallery.store import Store  # not every Python is built with SQLite
+        from edgesight.tasks.gallery.tables import Weights
 
         if not (isinstance(false_match_rate, Real) and 0 < false_match_rate <= 0.1):
             raise ArgumentError(
@@ -78,32 +80,67 @@ class Gallery:
         self._recognizer: EarRecognizer | None = recognizer
         self._rate: float = false_match_rate
         self._threshold: float | None = threshold
+        self._spec: _core.MatchSpec | None = None
+        self._has_advised: bool = False
         self._open_store: Store | None = store
         self._index: Index | None = None
         self._index_lock = threading.Lock()
 
+    def embed(self, images: ImageLike | Iterable[ImageLike], **options: Any) -> Rows:
+        """The recogniser's `embed`, which also refuses an image that the gallery cannot judge."""
+        sources: list[object] = []
+
+        def noted(image: Any) -> Any:
+            sources.append(image if isinstance(image, (str, os.PathLike)) else None)
+            return image
+
+        many: Any = images
+        rows = self._ears.embed(map(noted, many) if is_batch(many) else noted(many), **options)
+        matcher = self._new_matcher()
+        for number, row in enumerate(np.atleast_2d(rows) if rows.size else ()):
+            try:
+                matcher.check_usable(row[None])
+            except ImageError as error:
+                place = f"image {number + 1} of {len(rows)}" if rows.ndim > 1 else None
+                if source := sources[number] or place:
+                    raise named_error(error, source) from None
+                raise
+        return rows
+
     def enroll(self, name: str, images: ImageLike | Iterable[ImageLike], **options: Any) -> None:
         """Adds images to a new or known person: all of them, or on any error none."""
-        self.enroll_embeddings(_checked_name(name), self._ears.embed(images, **options))
+        self.enroll_embeddings(checked_name(name), self.embed(images, **options))
 
     def enroll_embeddings(self, name: str, embeddings: ArrayLike) -> None:
         """`enroll`, for embeddings that this gallery's recogniser has made already."""
-        name, rows = _checked_name(name), np.atleast_2d(np.asarray(embeddings, np.float32))
+        name, rows = checked_name(name), np.atleast_2d(np.asarray(embeddings, np.float32))
+        if not visible(name):
+            raise ArgumentError(f"the name {name!r} has no visible character")
         if not rows.size:
             raise ArgumentError(f"there are no images to enrol for {name!r}")
         if rows.shape[1:] != (width := self._ears.embedding_length,):
             raise ArgumentError(f"embeddings are rows of {width}, not the shape {rows.shape}")
-        rows = _unit_length(rows)
+        self._new_matcher().check_usable(rows)
         with self._store.writing(adding=True) as tables:
-            tables.add(name, rows)
+            person = tables.add(name, rows / np.linalg.norm(rows, axis=1, keepdims=True))
+            count = tables.image_count(person)
+        if count < _ENOUGH_IMAGES and self._threshold is None and not self._has_advised:
+            import logging  # slow to import
+
+            self._has_advised = True
+            logging.getLogger("edgesight").warning(
+                f"{name!r} has only {'one image' if count == 1 else 'two images'}, so matching is "
+                "strict and will often miss them. More images help: enrol five different ones."
+            )
 
     def verify(self, name: str, image: ImageLike, **options: Any) -> Match:
         """Is this that person's ear?"""
-        name, probe = _checked_name(name), self._probe(image, options)
+        name, probe, matcher = checked_name(name), self._probe(image, options), self._new_matcher()
         with self._store.reading() as tables:
-            batches = tables.embeddings_of(tables.person(name), len(probe))
-            scores = np.concatenate([batch.embeddings @ probe for batch in batches])
-        return _match(name, float(scores.max()), self._threshold_for(chances(len(scores))))
+            person = tables.person(name)
+            for batch in tables.embeddings_of(person, probe.size):
+                matcher.add(batch.people, batch.embeddings)
+            return _matches(matcher.verify([person], probe), tables)[0]
 
     def identify(self, image: ImageLike, k: int = 5, **options: Any) -> list[Match]:
         """The k likeliest people, best first. If none is accepted, the ear is unknown."""
@@ -113,16 +150,16 @@ class Gallery:
             raise ArgumentError(f"k must be a whole number from 1 up, not {k!r}")
         probe = self._probe(image, options)
         with self._index_lock, self._store.reading() as tables:
-            index = self._index = self._index or Index(len(probe))
-            index.update(tables)
-            threshold = self._threshold_for(max(index.chances, 1))
-            nearest = index.nearest(probe, k)
-            return [_match(tables.name(person), score, threshold) for person, score in nearest]
+            index = self._index = self._index or Index(self._new_matcher(), probe.size)
+            matcher = index.updated(tables)
+            return _matches(matcher.identify(probe, min(k, len(matcher))), tables)
 
     def remove(self, name: str) -> None:
         """Overwrites the person's name and embeddings in the file."""
+        with self._store.reading() as tables:
+            tables.person(name := checked_name(name))  # there may be no file to write
         with self._store.writing() as tables:
-            tables.erase(_checked_name(name))
+            tables.erase(name)
 
     def people(self) -> dict[str, int]:
         """Each name, in order, with the number of images enrolled."""
@@ -148,7 +185,7 @@ class Gallery:
 
     def __contains__(self, name: str) -> bool:
         with self._store.reading() as tables:
-            return bool(tables.find(_checked_name(name)))
+            return bool(tables.find(checked_name(name)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gallery, (self.path, self._recognizer, self._rate, self._threshold)
@@ -169,35 +206,20 @@ class Gallery:
         return self._recognizer
 
     def _probe(self, image: ImageLike, options: dict[str, Any]) -> Rows:
-        if (probe := _unit_length(self._ears.embed(image, **options))).ndim != 1:
+        if (probe := self.embed(image, **options)).ndim != 1:
             raise ArgumentError("verify and identify take one image at a time")
-        return probe
+        return probe[None]
 
-    def _threshold_for(self, chances: float) -> float:
-        if self._threshold is not None:
-            return float(self._threshold)
-        return score_at(self._ears.false_match_curve, self._rate / chances)
-
-
-def _match(name: str, score: float, threshold: float) -> Match:
-    score = min(max(score, -1.0), 1.0)  # rounding can pass the ends
-    return Match(name, score, score > threshold, threshold)
+    def _new_matcher(self) -> _core.Matcher:
+        self._spec = self._spec or match_spec(self._ears)
+        return _core.Matcher(self._spec, self._rate, self._threshold)
 
 
-def _unit_length(rows: Rows) -> Rows:
-    lengths = np.linalg.norm(rows, axis=-1, keepdims=True)
-    if not (np.isfinite(lengths) & (lengths > 0)).all():
-        raise ArgumentError("an embedding is zero or not finite")
-    unit: Rows = rows / lengths
-    return unit
-
-
-def _checked_name(name: str) -> str:
-    """Names that look the same are the same, whichever keyboard or file system gave them."""
-    if not isinstance(name, str):
-        raise ArgumentError(f"a name is a string, not {type(name).__name__}")
-    if not 0 < len(name := name.strip()) <= _LONGEST_NAME:
-        raise ArgumentError(f"a name has 1 to {_LONGEST_NAME:,} characters, not {len(name):,}")
-    if any(unicodedata.category(x) in ("Cc", "Cs") for x in name):
-        raise ArgumentError(f"the name {name!r} has control characters, or is not valid text")
-    return unicodedata.normalize("NFC", name)
+def _matches(comparisons: _core.Comparisons, tables: Tables) -> list[Match]:
+    """Those of the first probe."""
+    return [
+        Match(tables.name(person), score, accepted, threshold)
+        for person, score, threshold, accepted in zip(
+            *(column[0].tolist() for column in comparisons), strict=True
+        )
+    ]

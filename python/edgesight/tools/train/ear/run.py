@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from edgesight.evaluate.ears import false_match_curve, uerc_scores
-from edgesight.tasks.gallery.thresholds import FALSE_MATCH_RATE, score_at
+from edgesight.tasks.gallery.rule import FALSE_MATCH_RATE
 from edgesight.tools.train.devices import open_device
 from edgesight.tools.train.ear.export import export
 from edgesight.tools.train.ear.fit import fit
@@ -35,7 +35,7 @@ def validate(
     curve = false_match_curve(embeddings, people.labels)
     print(
         f"{title}, on {len(people)} validation people: EER {scores.eer:.4f}, "
-        f"rank-1 {scores.rank1:.4f}, threshold {score_at(curve, FALSE_MATCH_RATE):.3f}",
+        f"rank-1 {scores.rank1:.4f}, threshold {dict(curve)[FALSE_MATCH_RATE]:.3f}",
         file=sys.stderr,
     )
     return curve

@@ -1,6 +1,6 @@
 """Times `Gallery.identify`, from image to names, against one NumPy product over the embeddings.
 
-    python benchmarks/ear_gallery.py [--embeddings 100000] [--people 100000]...
+    PYTHONPATH=benchmarks python -m ears.gallery_speed EAR.jpg [--people 100000]...
 
 The embeddings are random. The image is embedded by the real model.
 """
@@ -21,7 +21,7 @@ import edgesight as es
 import numpy as np
 from edgesight.cli.ear import load_recognizer, recognizer_options
 from edgesight.core.tables import format_table
-from edgesight.media.images import SAMPLE_PHOTO, read_image, save_image
+from edgesight.media.images import read_image
 from timing import alternate, describe_machine
 
 
@@ -31,14 +31,12 @@ def milliseconds(function: Callable[..., object], *arguments: Any) -> float:
     return 1e3 * (time.perf_counter() - start)
 
 
-def measure(ears: Any, matrix: Any, people: int, folder: Path, model: list[str]) -> dict[str, str]:
-    path, photo, crop = (
-        folder / "people.db",
-        folder / "crop.png",
-        read_image(SAMPLE_PHOTO)[60:200, 180:270],
-    )
+def measure(
+    ears: Any, matrix: Any, people: int, photo: Path, path: Path, model: list[str]
+) -> dict[str, str]:
+    crop = read_image(photo)[..., ::-1].copy()
     gallery, other, probe = es.Gallery(path, ears), es.Gallery(path, ears), ears.embed(crop)
-    with gallery._store.writing() as tables:  # one transaction spares a flush for each person
+    with gallery._store.writing(adding=True) as tables:  # one flush for everybody
         for person, rows in enumerate(np.array_split(matrix, people)):
             tables.add(f"person {person}", rows)
     times = {"open": milliseconds(es.Gallery, path, ears)}
@@ -64,7 +62,6 @@ def measure(ears: Any, matrix: Any, people: int, folder: Path, model: list[str])
         rounds.append(samples)
     times |= {key: median(x[key] for x in rounds) for key in rounds[0] if key != "another's enroll"}
 
-    save_image(crop, photo)
     for words in (["identify", path, photo], ["enroll", path, "new", photo]):
         command = [sys.executable, "-m", "edgesight", "ear", *words, *model]
         times[f"edgesight ear {words[0]}"] = milliseconds(subprocess.check_output, command)
@@ -76,10 +73,11 @@ def measure(ears: Any, matrix: Any, people: int, folder: Path, model: list[str])
 
 
 @click.command(help=__doc__)
+@click.argument("photo", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--embeddings", default=100_000)
 @click.option("--people", multiple=True, default=[100_000, 20_000, 10], help="Who share them.")
 @recognizer_options
-def main(embeddings: int, people: list[int], **options: Any) -> None:
+def main(photo: Path, embeddings: int, people: list[int], **options: Any) -> None:
     ears = load_recognizer(options)
     matrix = np.random.default_rng(0).standard_normal((embeddings, 512), np.float32)
     matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
@@ -87,7 +85,7 @@ def main(embeddings: int, people: list[int], **options: Any) -> None:
     columns = []
     for count in people:
         with tempfile.TemporaryDirectory() as folder:
-            columns.append(measure(ears, matrix, count, Path(folder), model))
+            columns.append(measure(ears, matrix, count, photo, Path(folder, "people.db"), model))
     click.echo(f"{describe_machine()}\n{ears.name}, {ears.precision}; {embeddings:,} embeddings")
     header = ("ms", *(f"{count:,} people" for count in people))
     click.echo(format_table(header, [(key, *(x[key] for x in columns)) for key in columns[0]]))

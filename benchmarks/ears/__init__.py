@@ -1,0 +1,1 @@
+"""Benchmarks of ear recognition. Run each as `PYTHONPATH=benchmarks python -m ears.NAME`."""
