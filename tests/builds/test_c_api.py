@@ -20,7 +20,7 @@ from c_api import Refused, image, options
 from doc_pages import examples
 from edgesight.backends import PRECISIONS
 from edgesight.compiler.emit import wire
-from edgesight.compiler.emit.bundle import seal
+from edgesight.compiler.emit.wire import seal
 from edgesight.compiler.matching import matching_section
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest

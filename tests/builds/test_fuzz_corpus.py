@@ -16,5 +16,5 @@ def test_the_corpus_does_no_harm(target):
     lines = run_on(target, "fuzz_bundle", *CORPUS).splitlines()
     outcomes = dict(zip((path.stem for path in CORPUS), lines, strict=True))
     # The seeds must reach the kernels, or the fuzzer would learn nothing from them.
-    assert [outcomes[name] for name in outcomes if name.startswith("seed")] == ["ran"] * 8
+    assert [outcomes[name] for name in outcomes if name.startswith("seed")] == ["ran"] * 10
     assert {name: outcomes[name] for name in REFUSALS} == REFUSALS

@@ -65,6 +65,16 @@ def test_ear_models_give_this_machines_embedding(model, precision, least, photo,
         assert expected @ report["embedding"] > least
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("int8", 2)])
+def test_mixed_chains_give_this_machines_results(precision, tolerance, photo, tmp_path):
+    image = cv2.resize(photo, (112, 48))
+    arguments = arguments_for(ROOT / "tests/formats/bundle-v3.esb", precision, 2, image, tmp_path)
+    found = as_rows(es.Detector(arguments[0], precision=precision).detect(image))
+    for report in reports_of_all_targets(arguments):
+        best = (np.array(report["faces"]) * [1, 1, 1, 1, 100])[:, 4].max()
+        assert best == pytest.approx(found[:, 4].max(), abs=tolerance)
+
+
 def test_armv7_without_neon_gets_the_portable_kernels(photo, tmp_path):
     arguments = arguments_for("nano", "int8", 1, cv2.resize(photo, (96, 72)), tmp_path)
     program = built("armv7l", "run_bundle") / "run_bundle"

@@ -74,9 +74,13 @@ def ear_attention(folder):
     return ears.save(folder, g.finished(g.linear(g.gelu(g.linear(x, 3)), 3)))
 
 
+def transformer(folder):
+    return toys.save(folder, ears.transformer_detector())
+
+
 if __name__ == "__main__":
     images = ears.crops(4) + list(np.random.default_rng(0).integers(0, 256, (2, 32, 48, 3), "u1"))
-    for make in (priors, distances, ear_mixer, ear_attention):
+    for make in (priors, distances, ear_mixer, ear_attention, transformer):
         with tempfile.TemporaryDirectory() as folder:
             network = Compilation(open_source(find_manifest(make(Path(folder)))))
             ranges = measure_ranges(network, images)

@@ -106,6 +106,20 @@ def convolutional(seed=0):
     return g.ending(g.linear(x, 24))
 
 
+def transformer_detector(seed=0):
+    """A detector of any size from the same operators. Its heads are linear layers."""
+    g = EarGraph(seed)
+    x = g.filtered(g.stem(), 8, 3, strides=[2, 2])
+    x = g.mlp(g.filtered(x, 8, 3, group=8), x)
+    fine = g.norm(x)
+    x = g.op("Relu", g.filtered(fine, 16, 3, strides=[2, 2]))
+    x = g.norm(g.attention(x, 1))
+    for name, columns in (("loc", 4), ("logits", 2)):
+        heads = [g.channels_first(g.linear(y, n * columns)) for y, n in ((fine, 2), (x, 1))]
+        g.op("Concat", *(g.rows(y, columns) for y in heads), axis=1, name=name)
+    return g.model("loc", g.op("Softmax", "logits", axis=2, name="conf"), opset=17)
+
+
 def save(folder, model, name="toy-ear"):
     onnx.save(model, folder / f"{name}.onnx")
     path = folder / f"{name}.toml"

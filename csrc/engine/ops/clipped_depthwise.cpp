@@ -22,14 +22,9 @@ struct ClippedDepthwise final : Layer {
 
   void run(Step& step, int y, int rows) const override {
     const Step& input = *step.source;
-    kernels.clipped_depthwise({{input.row(0), input.pitch, input.layer->pixel_bytes, input.height},
-                               down.size,
-                               y,
-                               rows,
-                               step.pitch,
-                               weights.data(),
-                               bias.as<float>()},
-                              step.out);
+    ClippedArgs args{{}, down.size, y, rows, step.pitch, weights.data(), bias.as<float>()};
+    args.map = {input.row(0), input.pitch, input.layer->pixel_bytes, input.height};
+    kernels.clipped_depthwise(args, step.out);
   }
 
   Buffer weights, bias;

@@ -12,12 +12,11 @@ struct Linear final : Layer {
     expect(input.type != Type::Short, "linear input");
     expect(type == Type::Float || (type == Type::Byte && integers && gelu && !input.has_peaks),
            "linear output");
-    if (const int index = reader.integer(-1, int(reader.earlier.size()) - 1, "addend");
-        index >= 0) {
+    const int index = reader.integer(-1, int(reader.earlier.size()) - 1, "addend");
+    if (index >= 0) {
       const Layer& addend = *reader.earlier[size_t(index)];
-      expect(index > 0 && addend.type == Type::Float && type == Type::Float &&
-                 addend.channels == channels,
-             "addend");
+      const bool floats = addend.type == Type::Float && type == Type::Float;
+      expect(index > 0 && floats && addend.channels == channels, "addend");
       inputs.push_back(index);
       args.addend_step = addend.pixel_bytes;
     }
@@ -37,17 +36,13 @@ struct Linear final : Layer {
     const auto weights = reader.array<char>(count * size_t(element_size(input.type)), "weights");
     packed = pack_linear(kernels, {channels, 1, input.channels, integers}, run, weights.bytes,
                          blocks.as<LinearBlock>(), type);
-    args = {nullptr,
-            input.pixel_bytes,
-            integers,
-            words_for(input.channels, input.type),
-            packed.run,
-            packed.weights.data(),
-            blocks.as<LinearBlock>(),
-            args.fraction_bits,
-            input.has_peaks,
-            nullptr,
-            args.addend_step};
+    args.input_step = input.pixel_bytes;
+    args.integers = integers;
+    args.words = words_for(input.channels, input.type);
+    args.run = packed.run;
+    args.weights = packed.weights.data();
+    args.blocks = blocks.as<LinearBlock>();
+    args.has_peaks = input.has_peaks;
     products_per_pixel = double(count);
   }
 

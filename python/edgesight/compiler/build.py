@@ -1,7 +1,5 @@
 """The compiler's steps, in order."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Collection
 from dataclasses import replace
@@ -11,10 +9,9 @@ import numpy as np
 
 from edgesight.compiler.description import Normalization
 from edgesight.compiler.emit import wire
-from edgesight.compiler.emit.bundle import seal
 from edgesight.compiler.emit.program import write_program
 from edgesight.compiler.heads.columns import Heads
-from edgesight.compiler.ir.graph import Layer, Reals, copied, in_order
+from edgesight.compiler.ir.graph import Layer, copied, in_order
 from edgesight.compiler.onnx.importer import Importer
 from edgesight.compiler.passes.lowering import lower_floats, mark_floats, separate_margins
 from edgesight.compiler.passes.regroup import regroup_heads
@@ -26,8 +23,6 @@ from edgesight.compiler.source import SourceModel
 from edgesight.core.errors import ModelError
 from edgesight.core.manifest import naming
 
-_FORMS = ("fp32", "int8")
-
 
 class Compilation:
     """A model in the engine's terms, from which bundles are written."""
@@ -36,9 +31,10 @@ class Compilation:
         self.source, manifest = source, source.manifest
         with naming(manifest):
             imported = Importer(source.body, source.trial_sizes, manifest.input.channels == "rgb")
-        self.description = source.describe(imported.shapes)
+        described = source.describe(imported.shapes)
         with naming(manifest):
-            self.normalization = self._with_graphs_own(imported.built.gain, imported.built.offset)
+            self.normalization = imported.built.normalization(Normalization.stated_by(manifest))
+            self.description = replace(described, normalization=self.normalization)
             self.outputs = imported.outputs()
             mark_floats(self.outputs)
             lower_floats(self.outputs, bool(source.fixed_size))
@@ -59,24 +55,20 @@ class Compilation:
     def bundle(
         self,
         ranges: Ranges | None = None,
-        forms: Collection[str] = _FORMS,
+        forms: Collection[str] = ("fp32", "int8"),
         raw_outputs: list[Layer] | None = None,
     ) -> bytes:
         """The int8 form needs ranges. Any layers can be `raw_outputs`, in place of the model's."""
         with naming(self.source.manifest):
             if ranges:
                 ranges.attach_to(self.layers, self.digest)
-            outputs, reading = (
-                raw_outputs or self.outputs,
-                None if raw_outputs else self.description.reading,
-            )
+            outputs = raw_outputs or self.outputs
+            reading = None if raw_outputs else self.description.reading
             eager: Collection[int] = range(len(outputs))
             if isinstance(reading, Heads):
                 outputs, reading = regroup_heads(outputs, reading)
                 eager = {column.map for column in reading.columns_of("scores", "quality")}
-            description = replace(
-                self.description, reading=reading, normalization=self.normalization
-            )
+            description = replace(self.description, reading=reading)
             sections, versions = description.sections(), [description.version]
             tags = {b"FP32": b""} if "fp32" in forms else {}
             if ranges and "int8" in forms:
@@ -87,20 +79,7 @@ class Compilation:
                 plan = schedule(ends, [ends[i] for i in eager])
                 sections[tag] = start + write_program(plan, encode(plan.layers, self.normalization))
                 versions.append(plan.version)
-            return seal(sections, max(versions))
-
-    def _with_graphs_own(self, gain: Reals, offset: Reals) -> Normalization:
-        """Adds the scaling that some graphs begin with to the manifest's."""
-        manifest = self.source.manifest
-        stated, order = (
-            Normalization.stated_by(manifest),
-            -1 if manifest.input.channels == "rgb" else 1,
-        )
-        std = np.divide(stated.std, gain[::order])
-        mean = np.subtract(stated.mean, offset[::order] * std)
-        if not (std > 0).all() or mean.min() < 0 or mean.max() > 255:
-            raise ModelError("the native engine cannot fold the scaling of its input")
-        return Normalization(mean.tolist(), std.tolist())
+            return wire.seal(sections, max(versions))
 
 
 def compile_bundle(source: SourceModel) -> bytes:

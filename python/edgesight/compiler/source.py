@@ -1,7 +1,5 @@
 """A manifest together with its ONNX graph, cut where the pipeline takes over."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Sequence

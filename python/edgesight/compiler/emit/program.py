@@ -1,7 +1,5 @@
 """Writes a scheduled network, in one precision, as the readers in csrc/engine/ops take it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Adds up the costs of a graph's nodes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,18 +10,12 @@ from typing import NamedTuple
 import onnx
 
 from edgesight.compiler.flops import rules
-from edgesight.compiler.onnx.shapes import (
-    CONVOLUTIONS,
-    PRODUCTS,
-    Node,
-    Shape,
-    ShapeInference,
-    Tensor,
-    Unknown,
-)
+from edgesight.compiler.onnx import shapes
+from edgesight.compiler.onnx.shapes import Tensor, Unknown
 from edgesight.core.errors import ArgumentError, ModelError
 
 Size = tuple[int, int]
+_Value = Tensor | Unknown | None
 
 DEFAULT_SIZE = (640, 480)
 
@@ -31,7 +23,7 @@ DEFAULT_SIZE = (640, 480)
 class NodeCost(NamedTuple):
     name: str
     operator: str
-    shape: Shape | None  # of its first output
+    shape: shapes.Shape | None  # of its first output
     params: int
     macs: int
     flops: int
@@ -47,7 +39,7 @@ class Count:
         operators = Counter(layer.operator for layer in self.layers)
         return {
             "params": sum(layer.params for layer in self.layers),
-            "conv_layers": sum(operators[name] for name in CONVOLUTIONS),
+            "conv_layers": sum(operators[name] for name in shapes.CONVOLUTIONS),
             "batch_norm_layers": operators["BatchNormalization"],
             "macs": sum(layer.macs for layer in self.layers),
             "flops": sum(layer.flops for layer in self.layers),
@@ -64,7 +56,7 @@ class Costs:
     def __init__(
         self, model: onnx.ModelProto, size: Size | None = None, padded: Callable[[int], int] = int
     ) -> None:
-        self._graph = ShapeInference(model)
+        self._graph = shapes.ShapeInference(model)
         self._usual_size = size or self._graph.declared_size or DEFAULT_SIZE
         self._padded = padded
         self._cost = cache(_cost)
@@ -81,7 +73,7 @@ class Costs:
         for node in self._graph.nodes:
             inputs = tuple(map(tensors.get, node.inputs))
             output = tensors.get(node.outputs[0]) if node.outputs else None
-            if isinstance(output, Unknown) and output.misfit and node.operator in PRODUCTS:
+            if isinstance(output, Unknown) and output.misfit and node.operator in shapes.PRODUCTS:
                 at = "{}x{}".format(*size) if size else "its declared size"
                 raise ModelError(f"the network cannot run at {at}: {output.misfit}")
             if found := self._cost(node, inputs, output):
@@ -94,13 +86,13 @@ class Costs:
 
 
 def _cost(
-    node: Node, inputs: tuple[Tensor | Unknown | None, ...], output: Tensor | Unknown | None
+    node: shapes.Node, inputs: tuple[_Value, ...], output: _Value
 ) -> tuple[NodeCost, Mapping[str, int]] | None:
     """The layer and its weights. None for work on constants, which a runtime does once."""
     if isinstance(output, Tensor) and output.constant:
         return None
-    shapes = [x.shape if isinstance(x, Tensor) else None for x in inputs]
-    learnt = rules.weight_inputs(node.operator, shapes)
+    given = [x.shape if isinstance(x, Tensor) else None for x in inputs]
+    learnt = rules.weight_inputs(node.operator, given)
     weights = {
         name: prod(x.shape)
         for index, (name, x) in enumerate(zip(node.inputs, inputs, strict=True))
@@ -113,7 +105,6 @@ def _cost(
     elif shape is None:
         uncounted = "shape unknown"
     else:
-        cost = rules.cost(node.operator, node.attributes, shapes, shape)
-    return NodeCost(
-        node.name, node.operator, shape, sum(weights.values()), *cost, uncounted
-    ), weights
+        cost = rules.cost(node.operator, node.attributes, given, shape)
+    params = sum(weights.values())
+    return NodeCost(node.name, node.operator, shape, params, *cost, uncounted), weights

@@ -4,8 +4,6 @@ Those for convolution, max pooling, ReLU, batch norm, L2 norm, bilinear upsampli
 from Feng et al., "Detect Faces Efficiently: A Survey and Evaluations".
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any

@@ -1,7 +1,5 @@
 """Views outputs of shape (1, anchors, values), as published .tflite files have, as feature maps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any

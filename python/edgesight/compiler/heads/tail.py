@@ -4,8 +4,6 @@ Exporters end a network with all manner of transposes, reshapes and slices. Runn
 numbered elements shows where each output value comes from, so no back end has to run it.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 
@@ -95,9 +93,7 @@ class Tail:
                 raise ModelError(f"{graphs.describe(node)} squashes its input a second time")
             values[node.output[0]] = numbers + total * SQUASHES.index(node.op_type.lower())
             if node.op_type == "Softmax":
-                axis = graphs.attributes_of(node).get(
-                    "axis", graphs.default_of(node, "axis", opset)
-                )
+                axis = (graphs.defaults_of(node, opset) | graphs.attributes_of(node))["axis"]
                 axes = (axis,) if opset >= 13 else tuple(range(axis % numbers.ndim, numbers.ndim))
                 groups[numbers] = numbers.min(axes, keepdims=True)
                 group_sizes[numbers] = math.prod(numbers.shape[i] for i in axes)

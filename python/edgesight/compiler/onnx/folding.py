@@ -1,14 +1,14 @@
 """Folds arithmetic on channels into the layer before it, or else into a MIX."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
+from edgesight.compiler.description import Normalization
 from edgesight.compiler.ir.graph import Layer, Reals, Term, passed_through, reading
 from edgesight.compiler.ir.operators import Activation, Op
 from edgesight.compiler.onnx.views import require
+from edgesight.core.errors import ModelError
 
 
 class Builder:
@@ -24,6 +24,15 @@ class Builder:
         self.layers: list[Layer] = []
         self.shared: set[Layer] = set()  # those with several readers
         self.output_sizes: list[tuple[int, ...]] = []  # of the node being translated
+
+    def normalization(self, stated: Normalization) -> Normalization:
+        """The manifest's, and then the graph's own."""
+        order = -1 if self.red_first else 1
+        std = np.divide(stated.std, self.gain[::order])
+        mean = np.subtract(stated.mean, self.offset[::order] * std)
+        if not (std > 0).all() or mean.min() < 0 or mean.max() > 255:
+            raise ModelError("the native engine cannot fold the scaling of its input")
+        return Normalization(mean.tolist(), std.tolist())
 
     def affine(self, x: Layer, gain: Any, offset: Any) -> Layer:
         gain, offset = _per_channel(gain, x), _per_channel(offset, x)

@@ -1,14 +1,12 @@
 """Finds the groups of ONNX nodes that exporters make of GELU and of attention, and joins them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from edgesight.compiler.onnx import graphs
 
@@ -35,7 +33,7 @@ _JOINED = {
 }
 _LAST_AXIS = ([-1], [3])
 _SETTINGS: dict[str, Callable[[dict[str, Any]], bool]] = {
-    "ReduceL2": lambda x: x.get("keepdims", 1) and x.get("axes") in _LAST_AXIS,
+    "ReduceL2": lambda x: x["keepdims"] and x.get("axes") in _LAST_AXIS,
     "Softmax": lambda x: [x["axis"]] in _LAST_AXIS,
     "Transpose": lambda x: x.get("perm") == [0, 1, 3, 2],
 }
@@ -44,13 +42,8 @@ _SETTINGS: dict[str, Callable[[dict[str, Any]], bool]] = {
 class _Matcher:
     def __init__(self, body: onnx.ModelProto) -> None:
         self._opset = graphs.opset_of(body)
-        self._makers = {
-            y: x for x in body.graph.node if x.domain in graphs.DOMAINS for y in x.output
-        }
+        self._makers = {name: node for node in body.graph.node for name in node.output}
         self._constants = graphs.constants_of(body)
-        for node in body.graph.node:
-            if node.op_type == "Constant" and node.attribute[0].name == "value":
-                self._constants[node.output[0]] = numpy_helper.to_array(node.attribute[0].t)
 
     def match(self, pattern: Any, tensor: str, bound: dict[str, str]) -> dict[str, str] | None:
         """The tensors that the pattern's names stand for, or None."""
@@ -75,14 +68,13 @@ class _Matcher:
         return None
 
     def _has_settings(self, node: onnx.NodeProto) -> bool:
-        settings = graphs.attributes_of(node)
+        settings = graphs.defaults_of(node, self._opset) | graphs.attributes_of(node)
         if node.op_type == "ReduceL2" and len(node.input) > 1:
             settings["axes"] = np.ravel(self._constants.get(node.input[1], [])).tolist()
-        if node.op_type == "Softmax":
-            settings.setdefault("axis", graphs.default_of(node, "axis", self._opset))
         if node.op_type == "Clip":
             return not any(node.input[2:])
-        return node.op_type not in _SETTINGS or bool(_SETTINGS[node.op_type](settings))
+        usual = node.op_type not in _SETTINGS or _SETTINGS[node.op_type](settings)
+        return usual and node.domain in graphs.DOMAINS
 
 
 def fused_nodes(body: onnx.ModelProto) -> list[onnx.NodeProto]:

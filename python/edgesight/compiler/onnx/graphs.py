@@ -1,7 +1,5 @@
 """Reading, cutting and evaluating pieces of ONNX graphs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -39,23 +37,26 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     return {x.name: _value_of(x) for x in node.attribute}
 
 
-def default_of(node: onnx.NodeProto, attribute: str, opset: int) -> Any:
-    """None if ONNX gives this attribute no default at this opset, or does not know it."""
-    known = (
-        onnx.defs.get_schema(node.op_type, opset).attributes
-        if onnx.defs.has(node.op_type, opset)
-        else {}
-    )
-    return _value_of(known[attribute].default_value) if attribute in known else None
+def defaults_of(node: onnx.NodeProto, opset: int) -> dict[str, Any]:
+    """What ONNX takes for the attributes that are left out, which depends on the opset."""
+    exists = onnx.defs.has(node.op_type, opset)
+    known = onnx.defs.get_schema(node.op_type, opset).attributes if exists else {}
+    return {name: _value_of(x.default_value) for name, x in known.items() if x.default_value.type}
 
 
 def _value_of(attribute: onnx.AttributeProto) -> Any:
-    value = helper.get_attribute_value(attribute) if attribute.type else None
+    value = helper.get_attribute_value(attribute)
     return value.decode() if isinstance(value, bytes) else value
 
 
+def stored_tensors(model: onnx.ModelProto) -> dict[str, onnx.TensorProto]:
+    nodes = [x for x in model.graph.node if x.op_type == "Constant"]
+    values = {x.output[0]: y.t for x in nodes for y in x.attribute if y.name == "value"}
+    return {x.name: x for x in model.graph.initializer} | values
+
+
 def constants_of(model: onnx.ModelProto) -> dict[str, Any]:
-    return {x.name: numpy_helper.to_array(x) for x in model.graph.initializer}
+    return {name: numpy_helper.to_array(x) for name, x in stored_tensors(model).items()}
 
 
 def image_input(model: onnx.ModelProto) -> tuple[str, tuple[int, int] | None]:

@@ -1,7 +1,5 @@
 """Walks an ONNX graph, and refuses whatever would not be right at every size of input."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -49,7 +47,7 @@ class Importer:
         shapes = self._shapes(image)
         layer = Layer(Op.IMAGE, [x[2:] for x in shapes], np.zeros(3), names=(image,))
         self._keep({image: View(layer, shapes[0])})
-        for node in nodes:
+        for node in (x for x in nodes if x.output[0] not in self._values):
             try:
                 self._add(node)
             except UnsupportedError as detail:
@@ -60,14 +58,10 @@ class Importer:
         self.shapes = [np.shape(self._values[name]) for name in self._outputs]
 
     def outputs(self) -> list[Layer]:
-        """Each must be a map with its channels first, or a single pixel."""
         try:
             return [self._output(name) for name in self._outputs]
         except UnsupportedError:
-            raise ModelError(
-                "the native engine needs each output to be a map with its channels first, or a "
-                "single pixel"
-            ) from None
+            raise ModelError("an output is neither one pixel nor a channels-first map") from None
 
     def _output(self, name: str) -> Layer:
         view = self._values[name]
@@ -105,10 +99,9 @@ class Importer:
             return self._move(node)
         require(node.op_type in translations.TRANSLATIONS, "")
         require(not frozen, " with a value that depends on the size of the input")
-        require(not any(self._uses[x] for x in node.output[1:] if x), " with several outputs")
-        require(
-            node.op_type != "BatchNormalization" or not any(node.output[1:]), " in training mode"
-        )
+        others = [name for name in node.output[1:] if name]
+        require(not others or node.op_type != "BatchNormalization", " in training mode")
+        require(not any(map(self._uses.get, others)), " with several outputs")
         view = self._translate(node, maps)
         layer = view.layer
         reads_image = any(term.input.op == Op.IMAGE for term in layer.terms)
@@ -142,19 +135,15 @@ class Importer:
         function, known = translations.TRANSLATIONS[node.op_type]
         several = node.op_type in translations.TAKE_SEVERAL_MAPS
         require(several or maps == node.input[:1], " with a map where it needs a constant")
-        options = graphs.attributes_of(node)
+        options, usual = graphs.attributes_of(node), graphs.defaults_of(node, self._opset)
         for name in sorted(options.keys() - known.split()):
-            usual = graphs.default_of(node, name, self._opset)
-            require(options[name] == usual, f" with {name}={options[name]}")
-        translate, values = (
-            partial(function, self.built, options),
-            [*map(self._values.get, node.input)],
-        )
+            require(options[name] == usual.get(name), f" with {name}={options[name]}")
+        translate = partial(function, self.built, options)
+        values = [self._values.get(name) for name in node.input]
         if node.op_type in translations.ON_ELEMENTS:
             view: View = self._values[maps[0]].whole
-            return replace(
-                view, layer=translate(*(x if x is None else view.aligned(x) for x in values))
-            )
+            operands = [x if x is None else view.aligned(x) for x in values]
+            return replace(view, layer=translate(*operands))
         if node.op_type in translations.ON_PLANES:
             sizes = self.built.output_sizes = [x[2:] for x in self._shapes(node.output[0])]
             layer = translate(self._planes(maps[0]), *values[1:])

@@ -4,8 +4,6 @@ ONNX infers each node's. Arithmetic on shapes, which exporters leave in a graph 
 worked out on the way. Answers are remembered, so that hundreds of sizes cost little.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import cache, lru_cache
 from math import prod
@@ -26,7 +24,6 @@ CONVOLUTIONS |= {"QLinearConv": (3, 8)}
 PRODUCTS = CONVOLUTIONS | {"Gemm": (1, 2), "MatMul": (1, -1), "MatMulInteger": (1, -1)}
 PRODUCTS |= {"QLinearMatMul": (3, -1)}
 
-_WINDOW_DEFAULTS = ("strides", 1), ("pads", 0)
 _MOST_VALUES = 12  # shapes, scales and pads are this short
 # These are half of most graphs, and asking ONNX takes far longer than knowing.
 _KEEP_SHAPE = {"BatchNormalization", "Clip", "LeakyRelu", "PRelu", "Relu"}
@@ -95,8 +92,6 @@ class Node:
     def _infer(self, given: dict[str, Tensor]) -> dict[str, Tensor]:
         if not onnx.defs.has(self.operator) or self.operator in ("If", "Loop", "Scan"):
             return {}
-        if self.operator == "Constant" and "value" in self.attributes:
-            return {self.outputs[0]: _stored(self.attributes["value"])}
         if self.operator in ("Shape", "Size"):
             shape = given[self.inputs[0]].shape
             sides = shape[self.attributes.get("start") : self.attributes.get("end")]
@@ -144,7 +139,8 @@ class Node:
 
     def _without_empty_windows(self, shape: Shape, given: Shape) -> Shape:
         """Runtimes leave out a pool's last window if it starts past the input. ONNX may not."""
-        strides, pads = (self.attributes.get(x, [y] * len(shape)) for x, y in _WINDOW_DEFAULTS)
+        strides = self.attributes.get("strides", [1] * len(shape))
+        pads = self.attributes.get("pads", [0] * len(shape))
         axes = zip(shape[2:], given[2:], strides, pads, strict=False)
         return (*shape[:2], *(n - ((n - 1) * step >= side + pad) for n, side, step, pad in axes))
 
@@ -155,12 +151,13 @@ class ShapeInference:
             from onnx.inliner import inline_local_functions
 
             model = inline_local_functions(model)
-        self.nodes = [Node(node, model) for node in model.graph.node]
-        self._infer = {node.signature: cache(node.infer) for node in self.nodes}
-        self._stored = {x.name: _stored(x) for x in model.graph.initializer}
-        self._inputs = {
-            x.name: x.type.tensor_type for x in model.graph.input if x.name not in self._stored
+        self._stored = stored = {
+            name: _stored(x) for name, x in graphs.stored_tensors(model).items()
         }
+        self.nodes = [Node(x, model) for x in model.graph.node if not stored.keys() & x.output]
+        self._infer = {node.signature: cache(node.infer) for node in self.nodes}
+        inputs = [x for x in model.graph.input if x.name not in stored]
+        self._inputs = {x.name: x.type.tensor_type for x in inputs}
         self._image = next((n for n, x in self._inputs.items() if len(x.shape.dim) == 4), None)
         sides = self._declared(self._image) if self._image else [0] * 4
         self._channels_last = sides[3] in (1, 3, 4) and sides[1] not in (1, 3, 4)
@@ -179,9 +176,8 @@ class ShapeInference:
             sides = self._declared(name)
             if name == self._image and size:
                 channels = sides[3 if self._channels_last else 1] or 3
-                sides[1:] = (
-                    (*size[::-1], channels) if self._channels_last else (channels, *size[::-1])
-                )
+                sides[1:] = size[::-1]
+                sides.insert(3 if self._channels_last else 1, channels)
             known = kind.HasField("shape") and all(sides)
             tensors[name] = Tensor(tuple(sides), kind.elem_type) if known else Unknown()
         for node in self.nodes:

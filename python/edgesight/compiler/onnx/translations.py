@@ -1,7 +1,5 @@
 """Translates each ONNX operator into the engine's layers. The tables at the end list them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace

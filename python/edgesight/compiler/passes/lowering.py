@@ -1,7 +1,5 @@
 """Finds the layers that work in floats even in int8, and gives them suitable operators."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from edgesight.compiler.ir.graph import Layer, Term, in_order, readers_of, reading

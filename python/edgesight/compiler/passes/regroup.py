@@ -4,8 +4,6 @@ Heads that read the same map are joined. If their channels then fill more blocks
 alone, boxes and landmarks move to a layer of their own, which runs only where a score passes.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any

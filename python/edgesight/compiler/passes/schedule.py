@@ -1,7 +1,5 @@
 """Decides which maps are kept whole, and which layers wait until their rows are wanted."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """A layer's numbers as csrc/kernels/kernels.h takes them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -4,8 +4,6 @@ Every channel has its own scale, which the next layer's weights absorb. A layer 
 16-bit sum in steps of `unit`; a map of bytes is that sum times a multiplier.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from edgesight.compiler.ir.graph import Layer, Reals

@@ -1,7 +1,5 @@
 """Encodes the layers between floats and integers. Norms and GELUs write the next layer's bytes."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -4,8 +4,6 @@ Dense layers multiply bytes, so the maps that they read are bytes wherever their
 those. Other maps are floats where passes/lowering.py says so, and otherwise 16-bit.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from functools import cache

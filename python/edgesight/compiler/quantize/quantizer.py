@@ -1,7 +1,5 @@
 """Encodes each layer for the types of its map and of its input. In fp32, those are floats."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,14 +1,14 @@
 """What calibration saw in each channel of each layer, and the file that keeps it."""
 
-from __future__ import annotations
-
 import zipfile
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 
 from edgesight.compiler.ir.graph import Layer, Reals
+from edgesight.compiler.ir.operators import Op
 from edgesight.core.errors import ModelError
 from edgesight.core.files import replacing
 from edgesight.core.manifest import Manifest
@@ -21,14 +21,20 @@ class Ranges:
     accurate: bool = True  # whether precision "auto" may choose int8
 
     def attach_to(self, layers: list[Layer], network: str) -> None:
+        named = [(x, self.statistics.get(name)) for x in layers for name in x.names]
+        found = {x: y for x, y in named if y is not None and y.shape == (3, x.channels)}
+        # A file may have measured a layer only within a residual sum, which bounds it well enough.
+        for total in [x for x in found if x.op == Op.MIX and list(map(len, x.parts)) == [2]]:
+            for a, b in permutations(term.input for term in total.terms):
+                if a not in found and b in found:
+                    found[a] = found[total] - total.bias - found[b][[1, 0, 2]]
+        if network != self.network or len(found) < len(layers):
+            raise ModelError(
+                "its ranges were measured on other weights or another input scaling; "
+                "renew them with `edgesight pack --calibrate DIR --save-ranges FILE`"
+            )
         for layer in layers:
-            found = [self.statistics[name] for name in layer.names if name in self.statistics]
-            if network != self.network or not found or found[0].shape != (3, layer.channels):
-                raise ModelError(
-                    "its ranges were measured on other weights or another input scaling; "
-                    "renew them with `edgesight pack --calibrate DIR --save-ranges FILE`"
-                )
-            layer.statistics = found[0]
+            layer.statistics = found[layer]
 
     def save(self, path: Path) -> None:
         with replacing(path) as temporary, temporary.open("wb") as file:

@@ -6,8 +6,6 @@ may each add up to 128. On ARM they are the even or the odd bytes, and signed: t
 its weights may add up to 255.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -12,7 +12,7 @@ from PIL import Image
 
 from edgesight.backends.interpreters import TfliteNetwork, import_litert
 from edgesight.backends.loading import Runtime
-from edgesight.compiler.emit.bundle import seal
+from edgesight.compiler.emit.wire import seal
 from edgesight.compiler.source import SourceModel
 from edgesight.core.errors import ArgumentError, ModelError
 from edgesight.core.manifest import Input, Manifest, naming
