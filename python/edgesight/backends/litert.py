@@ -10,7 +10,7 @@ from edgesight import _core
 from edgesight.backends import DELEGATE_PREFIX
 from edgesight.backends.interface import Loaded, Request
 from edgesight.backends.interpreters import TfliteNetwork, import_litert
-from edgesight.compiler.heads.anchor_lists import AnchorLists
+from edgesight.compiler.anchor_lists import AnchorLists
 from edgesight.core.errors import ArgumentError, DeviceError, ModelError
 from edgesight.core.references import Form
 from edgesight.zoo.tflite import Export, open_tflite

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from edgesight.compiler.description import Normalization
 from edgesight.compiler.emit import wire
 from edgesight.compiler.emit.program import write_program
 from edgesight.compiler.heads.columns import Heads
@@ -33,7 +32,7 @@ class Compilation:
             imported = Importer(source.body, source.trial_sizes, manifest.input.channels == "rgb")
         described = source.describe(imported.shapes)
         with naming(manifest):
-            self.normalization = imported.built.normalization(Normalization.stated_by(manifest))
+            self.normalization = imported.built.normalization(manifest.input)
             self.description = replace(described, normalization=self.normalization)
             self.outputs = imported.outputs()
             mark_floats(self.outputs)

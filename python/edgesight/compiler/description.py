@@ -3,29 +3,14 @@
 csrc/pipeline/model.cpp reads the sections, and docs/bundles.md lists them.
 """
 
-from __future__ import annotations
-
 import struct
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edgesight.compiler.emit import wire
 from edgesight.compiler.heads.columns import SQUASHES, Heads
+from edgesight.compiler.ir.graph import Normalization
 from edgesight.compiler.matching import matching_section
 from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest
-
-
-@dataclass(frozen=True)
-class Normalization:
-    """The network takes (pixel - mean) / std. Both are blue, green, red."""
-
-    mean: Sequence[float]
-    std: Sequence[float]
-
-    @classmethod
-    def stated_by(cls, manifest: Manifest) -> Normalization:
-        stated = manifest.input
-        return cls(stated.bgr(stated.mean), stated.bgr(stated.std))
 
 
 @dataclass(frozen=True)
@@ -70,8 +55,8 @@ class Description:
 
     def _input_section(self) -> bytes:
         stated = self.manifest.input
-        normalization = self.normalization or Normalization.stated_by(self.manifest)
-        pairs = zip(normalization.mean, normalization.std, strict=True)
+        means, deviations = self.normalization or map(stated.bgr, (stated.mean, stated.std))
+        pairs = zip(means, deviations, strict=True)
         return wire.reals(*(value for pair in pairs for value in pair)) + wire.integers(
             stated.channels == "rgb",
             stated.align,

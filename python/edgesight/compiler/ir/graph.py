@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,13 @@ from numpy.typing import NDArray
 from edgesight.compiler.ir.operators import Activation, Op, Trait, Type
 
 Reals = NDArray[np.float64]
+
+
+class Normalization(NamedTuple):
+    """The network takes (pixel - mean) / std. Both are blue, green, red."""
+
+    mean: Sequence[float]
+    std: Sequence[float]
 
 
 class Window(NamedTuple):

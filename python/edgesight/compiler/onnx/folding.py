@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from edgesight.compiler.description import Normalization
-from edgesight.compiler.ir.graph import Layer, Reals, Term, passed_through, reading
+from edgesight.compiler.ir.graph import Layer, Normalization, Reals, Term, passed_through, reading
 from edgesight.compiler.ir.operators import Activation, Op
 from edgesight.compiler.onnx.views import require
 from edgesight.core.errors import ModelError
+from edgesight.core.manifest import Input
 
 
 class Builder:
@@ -25,11 +25,11 @@ class Builder:
         self.shared: set[Layer] = set()  # those with several readers
         self.output_sizes: list[tuple[int, ...]] = []  # of the node being translated
 
-    def normalization(self, stated: Normalization) -> Normalization:
+    def normalization(self, stated: Input) -> Normalization:
         """The manifest's, and then the graph's own."""
         order = -1 if self.red_first else 1
-        std = np.divide(stated.std, self.gain[::order])
-        mean = np.subtract(stated.mean, self.offset[::order] * std)
+        std = np.divide(stated.bgr(stated.std), self.gain[::order])
+        mean = np.subtract(stated.bgr(stated.mean), self.offset[::order] * std)
         if not (std > 0).all() or mean.min() < 0 or mean.max() > 255:
             raise ModelError("the native engine cannot fold the scaling of its input")
         return Normalization(mean.tolist(), std.tolist())

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgesight.compiler.description import Normalization
-from edgesight.compiler.ir.graph import Layer
+from edgesight.compiler.ir.graph import Layer, Normalization
 from edgesight.compiler.ir.operators import Op, Type
 from edgesight.compiler.quantize.encoding import Encoding
 from edgesight.compiler.quantize.integers import encode_dense, encode_per_channel
