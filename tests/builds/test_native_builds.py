@@ -45,7 +45,9 @@ def test_kernels_agree_with_plain_references(target):
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 @pytest.mark.parametrize("name", ["nano", *ZOO])
-def test_whole_models_give_this_machines_results(name, precision, weights, photo, tmp_path):
+def test_whole_models_give_this_machines_results(name, precision, request, photo, tmp_path):
+    if name in ZOO:
+        request.getfixturevalue("weights")
     image = cv2.resize(photo, (224, 160))
     arguments = arguments_for(name, precision, 2, image, tmp_path)
     expected = as_rows(es.Detector(arguments[0], precision=precision).detect(image))[:, :5]

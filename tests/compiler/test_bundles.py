@@ -17,12 +17,12 @@ def bundle(tmp_path):
 
 def test_paths_and_bytes_match_the_zoo_model(load, photo, tmp_path):
     path = tmp_path / "packed.esb"
-    path.write_bytes(compile_bundle(open_source(find_manifest("yunet-n"))))
+    path.write_bytes(compile_bundle(open_source(find_manifest("nano"))))
     for precision in ("fp32", "int8"):
         for source in (path, path.read_bytes()):
             faces = es.Detector(source, precision=precision).detect(photo)
             assert_one_face(faces, PHOTO_FACE)
-            assert_identical(faces, load("yunet-n", precision=precision).detect(photo))
+            assert_identical(faces, load("nano", precision=precision).detect(photo))
 
 
 def test_a_packed_model_imports_nothing_but_numpy(bundle, tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+import toy_models as toys
 from edgesight.compiler.flops.count import Costs
 from edgesight.core.errors import ModelError
 from edgesight.zoo.graphs import open_costs
@@ -39,8 +40,8 @@ def test_a_whole_file_adds_only_its_decoder(weights):
     assert whole == named
 
 
-def test_a_named_model_is_padded_as_it_runs(weights):
-    assert open_costs("yunet-s").count((1920, 1080)).size == (1920, 1088)
+def test_a_named_model_is_padded_as_it_runs(tmp_path):
+    assert open_costs(str(toys.save(tmp_path, toys.ssd()))).count((1920, 1080)).size == (1920, 1088)
 
 
 CUBE = 3 * 6 * 8  # the input's elements
