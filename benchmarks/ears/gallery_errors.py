@@ -28,13 +28,13 @@ CAMERAS = {
     "Dim: a fifth, without": Camera(0.2),
     "Dark: a tenth, with noise": Camera(0.1, 4),
     "Defocused by 1.5%": Camera(defocus=0.015),
-    "Defocused by 3.5%": Camera(defocus=0.035),
+    "Defocused by 2.5%": Camera(defocus=0.025),
     "Defocused by 5%": Camera(defocus=0.05),
     "Defocused by 10%": Camera(defocus=0.1),
 }
 ENROLMENTS = ("1", "3", "5", "5 near-identical")
 BURSTS = 3  # images of each person that get near-identical copies
-OTHERS, OTHERS_EACH = 400, 10
+OTHERS, OTHERS_EACH = 640, 20
 
 Results = dict[str, list[GalleryErrors | None]]  # by enrolment: verify, and identify twice
 
@@ -127,6 +127,7 @@ def main(
     if faces:
         others["Faces"] = list(pictures.photos(faces, OTHERS, rng))
         others["Faces, cut tightly"] = list(islice(pictures.faces(faces, rng), 0, 2 * OTHERS, 2))
+        others["Parts of those"] = [random_part(x, 0.5, rng) for x in others["Faces, cut tightly"]]
     if scenes:
         others["Scenes"] = list(pictures.photos(scenes, OTHERS, rng))
         others["Walls and other flat parts"] = list(flat_parts(iter(others["Scenes"]), rng))

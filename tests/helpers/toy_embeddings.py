@@ -46,4 +46,4 @@ def one_camera(counts, shared=0.3, own=0.35, width=192, seed=0):
 def toy_matching(width):
     """The first axis is a nuisance, and the second a decoy."""
     nuisance, decoy = (b64encode(x.tobytes()).decode() for x in np.eye(2, width, dtype=np.int8))
-    return Matching((0.3, 1.1), (0.2, 0.8), -0.05, [nuisance], [decoy], [0.6])
+    return Matching((0.3, 1.1), (0.2, 0.8), -0.05, [nuisance], [decoy], [0.6], (0.5, 2), 1)

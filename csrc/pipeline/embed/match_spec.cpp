@@ -53,6 +53,8 @@ MatchSpec::MatchSpec(int embedding_length, FalseMatchCurve measured, std::string
   offset = reader.real(-1, 1, "offset");
   likeness = read_ramp(reader);
   doubt = read_ramp(reader);
+  blur = read_ramp(reader);
+  blur_decoys = size_t(reader.integer(0, kMostDirections, "blur decoy count"));
   for (int count = reader.integer(0, kMostDirections, "nuisance count"); count--;) {
     Embedding direction = read_direction(reader, length);
     project_out(nuisance, direction);
@@ -63,6 +65,7 @@ MatchSpec::MatchSpec(int embedding_length, FalseMatchCurve measured, std::string
     const float limit = reader.real(0.01f, 1, "decoy limit");
     for (float& value : decoys.emplace_back(read_direction(reader, length))) value /= limit;
   }
+  expect(blur_decoys <= decoys.size(), "blur decoy count");
 }
 
 }  // namespace es

@@ -29,7 +29,8 @@ struct MatchSpec {
   size_t length;
   FalseMatchCurve curve;
   float offset = 0;  // in Fisher's z, from the curve
-  Ramp likeness{}, doubt{};
+  Ramp likeness{}, doubt{}, blur{};
+  size_t blur_decoys = 0;           // so many of the first decoys are of blurred images
   std::vector<Embedding> nuisance;  // orthonormal; poor images differ from good ones here
   std::vector<Embedding> decoys;    // a product over 1 with one of these is refused
 };

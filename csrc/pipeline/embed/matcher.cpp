@@ -83,10 +83,15 @@ void Matcher::add(int64_t id, const float* embeddings, size_t count) {
 void Matcher::settle(Person& person) const {
   const double images = double(person.images), squared_sum = dot(person.sum, person.sum);
   person.scale = squared_sum > 1e-8 ? float(1 / std::sqrt(squared_sum)) : 0;
-  float doubt = 0;
-  for (const float sum : person.doubts) doubt = std::max(doubt, sum);
-  person.margin =
-      spec_->likeness.at(likeness(images, squared_sum)) + spec_->doubt.at(doubt / images);
+  const auto doubt = [&](size_t decoys) {
+    float most = 0;
+    for (size_t i = 0; i < decoys; ++i) most = std::max(most, person.doubts[i]);
+    return most / images;
+  };
+  // Blur takes away what is a person's own, and leaves what a camera gives to everybody.
+  const double alike = likeness(images, squared_sum);
+  person.margin = spec_->likeness.at(alike) + spec_->doubt.at(doubt(person.doubts.size())) +
+                  spec_->blur.at(alike) * doubt(spec_->blur_decoys);
 }
 
 bool Matcher::remove(int64_t id) {

@@ -9,8 +9,8 @@ from edgesight.core.manifest import Matching
 
 
 def matching_section(matching: Matching) -> bytes:
-    chunks = [wire.reals(matching.offset, *matching.likeness, *matching.doubt)]
-    chunks.append(wire.integers(len(matching.nuisance)))
+    chunks = [wire.reals(matching.offset, *matching.likeness, *matching.doubt, *matching.blur)]
+    chunks.append(wire.integers(matching.blur_decoys, len(matching.nuisance)))
     chunks += [wire.blob(b64decode(direction)) for direction in matching.nuisance]
     chunks.append(wire.integers(len(matching.decoys)))
     for limit, direction in zip(matching.decoy_limits, matching.decoys, strict=True):

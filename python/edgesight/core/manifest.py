@@ -162,13 +162,18 @@ class Matching:
     nuisance: list[str] = field(default_factory=list)
     decoys: list[str] = field(default_factory=list)
     decoy_limits: list[float] = field(default_factory=list)
+    blur: tuple[float, float] = (1, 0)
+    blur_decoys: int = 0
 
     def __post_init__(self) -> None:
+        ramps = self.likeness, self.doubt, self.blur
         _need(
-            all(
-                -1 <= start <= 1 and 0 <= gain <= 10 for start, gain in (self.likeness, self.doubt)
-            ),
-            "embedding.matching.likeness and doubt are a start from -1 to 1, and a gain up to 10",
+            all(-1 <= start <= 1 and 0 <= gain <= 10 for start, gain in ramps),
+            "embedding.matching.likeness, doubt and blur are a start from -1 to 1 and a gain to 10",
+        )
+        _need(
+            0 <= self.blur_decoys <= len(self.decoys),
+            "embedding.matching.blur_decoys must be from 0 to the number of decoys",
         )
         _need(-1 <= self.offset <= 1, "embedding.matching.offset must be from -1 to 1")
         _need(

@@ -37,6 +37,7 @@ def by_the_manual(rows, probe):
     alike = max((cosines.sum() + 0.6) / (len(cosines) + 0.6), 0)
     likeness, doubt = alike / np.sqrt(alike + (1 - alike) / n), rows[:, 1].mean() / 0.6
     margin = 1.1 * max(likeness - 0.3, 0) + 0.8 * max(doubt - 0.2, 0)
+    margin += 2 * max(likeness - 0.5, 0) * max(doubt, 0)
     return unit(directions.mean(0)) @ unit(probe[1:]), margin
 
 

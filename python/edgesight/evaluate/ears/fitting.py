@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from edgesight.tasks.recognizer import EarRecognizer
 
 # Chosen for edgeear-earvn, as its card tells.
-_LIKENESS, _DOUBT, _OFFSET = (0.355, 1.16), (0.48, 0.9), -0.05
+_LIKENESS, _DOUBT, _BLUR, _OFFSET = (0.35, 1.12), (0.56, 1.55), (0.59, 2.4), -0.055
 
-_NUISANCE_DIRECTIONS = 12
+_NUISANCE_DIRECTIONS = 13
 _DEVIATIONS_TO_REFUSAL = 5
 _LONGEST_SIDE = 360
 _WALLS = 200
@@ -36,6 +36,10 @@ _POOR = (
     *(Camera(*light) for light in ((0.15, 0), (0.2, 1), (0.25, 0), (0.25, 4), (0.4, 5), (1, 25))),
     *(Camera(defocus=share) for share in (0.02, 0.03, 0.04)),
     Camera(shake=0.2),
+    Camera(red=True),
+    Camera(gamma=2.2),
+    Camera(0.33, haze=120),
+    Camera(side=16),
     Camera(0.3, 3, 0.025, gray=True),
 )
 
@@ -79,14 +83,24 @@ def fit_matching(
     count = min(_NUISANCE_DIRECTIONS, recognizer.embedding_length // 10)
     nuisance = np.linalg.eigh(added.T @ added)[1].T[::-1][:count]
 
-    kinds = [(2, _finite(seen[x] for x in cameras)) for cameras in (_TOO_DARK, _TOO_BLURRED)]
+    blurred = _cluster_centres(_finite(seen[x] for x in _TOO_BLURRED), 2, rng)
+    kinds = [(2, _finite(seen[x] for x in _TOO_DARK))]
     for clusters, pictures in ((1, (wall(rng) for _ in range(_WALLS))), *others):
         kinds.append((clusters, _finite([embed_each(recognizer, pictures)])))
-    decoys = np.concatenate([_cluster_centres(rows, clusters, rng) for clusters, rows in kinds])
+    decoys = np.concatenate([blurred, *(_cluster_centres(rows, n, rng) for n, rows in kinds)])
     cosines = _finite([plain, seen[_GRAY]]) @ decoys.T
     limits = (cosines.mean(0) + _DEVIATIONS_TO_REFUSAL * cosines.std(0)).clip(0.01, 1)
     rounded = [round(x, 3) for x in limits.tolist()]
-    return Matching(_LIKENESS, _DOUBT, _OFFSET, _encoded(nuisance), _encoded(decoys), rounded)
+    return Matching(
+        _LIKENESS,
+        _DOUBT,
+        _OFFSET,
+        _encoded(nuisance),
+        _encoded(decoys),
+        rounded,
+        _BLUR,
+        len(blurred),
+    )
 
 
 def matching_toml(matching: Matching) -> str:

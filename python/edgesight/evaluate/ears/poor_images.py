@@ -18,17 +18,27 @@ class Camera:
     defocus: float = 0  # a Gaussian's deviation, as a share of the crop's width
     shake: float = 0  # the length of a sideways smear, as such a share
     gray: bool = False
+    red: bool = False  # only that channel, as a stand-in for infrared
+    gamma: float = 1
+    haze: float = 0  # levels added everywhere
+    side: int = 0  # its resolution across the crop, if that is low
 
     def __call__(self, crop: Image.Image, rng: np.random.Generator) -> Pixels:
         if self.gray:
             crop = crop.convert("L").convert("RGB")
+        if self.red:
+            crop = crop.getchannel("R").convert("RGB")
+        if self.side:
+            crop = crop.resize((self.side, self.side), Image.Resampling.BOX)
         if self.defocus:
             crop = crop.filter(ImageFilter.GaussianBlur(self.defocus * crop.width))
         pixels = np.asarray(crop, np.float32)
         if reach := round(self.shake * crop.width / 2):
             sums = np.pad(pixels, ((0, 0), (reach + 1, reach), (0, 0)), "edge").cumsum(1)
             pixels = (sums[:, 2 * reach + 1 :] - sums[:, : crop.width]) / (2 * reach + 1)
-        pixels = pixels * self.exposure
+        if self.gamma != 1:
+            pixels = 255 * (pixels / 255) ** self.gamma
+        pixels = pixels * self.exposure + self.haze
         if self.noise:
             pixels += self.noise * rng.standard_normal(pixels.shape, np.float32)
         return pixels.clip(0, 255).astype(np.uint8)
