@@ -54,8 +54,8 @@ class Trials:
         self._probes = rows if probes is None else np.asarray(probes, np.float32)
         self._bursts = rows[:, None] if bursts is None else np.asarray(bursts, np.float32)
         self.can_ask = self._usable(self._probes)
-        self.can_enrol: NDArray[np.bool_] = np.logical_and.reduce(
-            [self._usable(x) for x in self._bursts.swapaxes(0, 1)]
+        self.can_enrol = np.asarray(
+            np.all([self._usable(x) for x in self._bursts.swapaxes(0, 1)], 0)
         )
 
     def errors(self, people: int, images: int) -> GalleryErrors | None:

@@ -37,7 +37,7 @@ class Camera:
             sums = np.pad(pixels, ((0, 0), (reach + 1, reach), (0, 0)), "edge").cumsum(1)
             pixels = (sums[:, 2 * reach + 1 :] - sums[:, : crop.width]) / (2 * reach + 1)
         if self.gamma != 1:
-            pixels = 255 * (pixels / 255) ** self.gamma
+            pixels[:] = 255 * (pixels / 255) ** self.gamma
         pixels = pixels * self.exposure + self.haze
         if self.noise:
             pixels += self.noise * rng.standard_normal(pixels.shape, np.float32)
