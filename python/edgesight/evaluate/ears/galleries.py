@@ -78,7 +78,7 @@ class Trials:
         return _core.Matcher(self._spec, FALSE_MATCH_RATE, None)
 
     def _usable(self, rows: Rows) -> NDArray[np.bool_]:
-        usable: NDArray[np.bool_] = np.isfinite(rows).all(1)
+        usable = np.asarray(np.isfinite(rows).all(1))
         usable[usable] = self._matcher().are_usable(rows[usable])
         return usable
 
