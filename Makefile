@@ -35,7 +35,7 @@ format: .venv/.lint
 
 # Peers that are not installed are skipped. `make .venv/.peers` installs them all.
 bench: .venv/.package .venv/.test
-	$(BIN)/python benchmarks/peers.py $(ARGS)
+	$(BIN)/python -m benchmarks.peers.compare $(ARGS)
 
 clean:
 	rm -rf .venv build

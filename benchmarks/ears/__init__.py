@@ -1,1 +1,1 @@
-"""Benchmarks of ear recognition. Run each as `PYTHONPATH=benchmarks python -m ears.NAME`."""
+"""The errors and speed of ear recognition."""

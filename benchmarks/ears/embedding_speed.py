@@ -12,10 +12,11 @@ import numpy as np
 from edgesight.cli.common import parse_size
 from edgesight.core.tables import format_table
 from edgesight.tasks.recognizer import DEFAULT_MODEL
-from peer_pipeline import EarJob
-from peers import start_peers
-from runtimes import EAR_PEERS
-from timing import alternate, describe_machine, load_photos, photos_option
+
+from benchmarks.peers.compare import start_peers
+from benchmarks.peers.pipeline import EarJob
+from benchmarks.peers.runtimes import EAR_PEERS
+from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
 
 
 @click.command(help=__doc__)

@@ -18,7 +18,7 @@ from edgesight.evaluate.ears.poor_images import Camera, Pixels, random_part
 from edgesight.tasks.recognizer import DEFAULT_MODEL
 from PIL import Image
 
-from ears import pictures
+from benchmarks.ears import pictures
 
 CAMERAS = (*[Camera()] * 3, Camera(0.3, 3), Camera(defocus=0.02), Camera(gray=True))
 

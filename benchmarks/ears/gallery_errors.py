@@ -19,7 +19,7 @@ from edgesight.evaluate.ears.poor_images import Camera, random_part
 from edgesight.tasks.recognizer import DEFAULT_MODEL
 from PIL import Image
 
-from ears import pictures
+from benchmarks.ears import pictures
 
 CAMERAS = {
     "Gray": Camera(gray=True),

@@ -1,6 +1,6 @@
 """Times `Gallery.identify`, from image to names, against one NumPy product over the embeddings.
 
-    PYTHONPATH=benchmarks python -m ears.gallery_speed EAR.jpg [--people 100000]...
+    python -m benchmarks.ears.gallery_speed EAR.jpg [--people 100000]...
 
 The embeddings are random. The image is embedded by the real model.
 """
@@ -22,7 +22,8 @@ import numpy as np
 from edgesight.cli.ear import load_recognizer, recognizer_options
 from edgesight.core.tables import format_table
 from edgesight.media.images import read_image
-from timing import alternate, describe_machine
+
+from benchmarks.timing import alternate, describe_machine
 
 
 def milliseconds(function: Callable[..., object], *arguments: Any) -> float:

@@ -1,6 +1,6 @@
 """An ear model's accuracy by the UERC protocol: plain, with altered probes, and in int8.
 
-    PYTHONPATH=benchmarks python -m ears.uerc PEOPLE/
+    python -m benchmarks.ears.uerc PEOPLE/
 
 PEOPLE has one subfolder for each person, and none of them trained the model. Only the probes are
 altered: each is compared with the other images as they are.

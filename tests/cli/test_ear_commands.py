@@ -16,7 +16,6 @@ from edgesight.cli import main
 from edgesight.evaluate.ears import uerc_scores
 from edgesight.evaluate.ears.fitting import fit_matching, matching_toml
 from PIL import Image
-from support import ROOT
 
 MODEL = ("--model", "blocks.toml")
 MANIFEST = toy_ears.MANIFEST.replace("[embedding]", "size = [32, 32]\n[embedding]")
@@ -194,7 +193,6 @@ def test_fitted_matching_data_is_packed_and_refuses_dark_images():
 
 def test_the_benchmark_of_gallery_errors_counts_strangers(monkeypatch):
     shutil.copytree("people/ada", "people/twin")
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    benchmark = importlib.import_module("ears.gallery_errors")
+    benchmark = importlib.import_module("benchmarks.ears.gallery_errors")
     monkeypatch.setattr(benchmark, "CAMERAS", {"Gray": benchmark.CAMERAS["Gray"]})
     assert "| people | 3 | 10.00% |" in run("people", *MODEL, command=benchmark.main).stdout

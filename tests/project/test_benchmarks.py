@@ -3,14 +3,13 @@
 import edgesight as es
 import pytest
 import toy_ears as ears
-from support import ROOT, ZOO, assert_same_rows
+from support import ZOO, assert_same_rows
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_the_onnxruntime_pipeline_finds_the_same_boxes(name, load, photo, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from peer_pipeline import Job
-    from runtimes import PEERS
+def test_the_onnxruntime_pipeline_finds_the_same_boxes(name, load, photo, tmp_path):
+    from benchmarks.peers.pipeline import Job
+    from benchmarks.peers.runtimes import PEERS
 
     frame = photo if name.startswith("ulfg") else photo[:470, :630].copy()
     peer = PEERS["onnxruntime fp32"](Job(name, frame.shape[1::-1]), [frame], tmp_path)
@@ -19,10 +18,9 @@ def test_the_onnxruntime_pipeline_finds_the_same_boxes(name, load, photo, tmp_pa
 
 
 @pytest.mark.parametrize("size", [(40, 70), (301, 203)])
-def test_the_onnxruntime_pipeline_gives_the_same_embedding(size, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from peer_pipeline import EarJob
-    from runtimes import EAR_PEERS
+def test_the_onnxruntime_pipeline_gives_the_same_embedding(size, tmp_path):
+    from benchmarks.peers.pipeline import EarJob
+    from benchmarks.peers.runtimes import EAR_PEERS
 
     model, (crop,) = str(ears.save(tmp_path, ears.hybrid())), ears.crops(1, size=size)
     peer = EAR_PEERS["onnxruntime fp32"](EarJob(model), [crop], tmp_path)

@@ -9,7 +9,7 @@ from clips import detail, portrait, read_clip, scene, walk, write_clip
 from edgesight.core.geometry import box_overlaps
 from edgesight.tasks.anonymize.sensitive import SensitiveDetector
 from PIL import Image, PngImagePlugin
-from support import PHOTO_FACE, ROOT, ZOO, run_python
+from support import PHOTO_FACE, ZOO, run_python
 
 HEAD = np.s_[45:310, 150:400]  # of the photo: hair, ears and chin
 
@@ -125,8 +125,7 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 
 def test_most_labelled_faces_are_covered_by_default(data, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from blur_coverage import measure
+    from benchmarks.accuracy.blur_coverage import measure
 
     result = measure(SensitiveDetector(None), data / "wider", every=9)
     assert result["easy"] > 0.85 and result["area"] < 0.4

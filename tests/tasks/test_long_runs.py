@@ -25,7 +25,9 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="measures or signa
 @on_linux
 @pytest.mark.parametrize(("kind", "frames"), [("sizes", 5000), ("video", 8000)])
 def test_memory_stays_flat(kind, frames):
-    printed = call(sys.executable, ROOT / "benchmarks/long_run.py", kind, "--count", frames)
+    printed = call(
+        sys.executable, "-m", "benchmarks.speed.long_run", kind, "--count", frames, cwd=ROOT
+    )
     result = json.loads(printed)
     assert result["count"] == frames and result["faces"] > frames / 2
     assert result["largest_growth_mb"] < 2

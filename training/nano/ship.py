@@ -12,6 +12,7 @@ from edgesight.tools.train.weights import load_weights
 HERE = Path(__file__).parent
 MANIFEST = HERE.parents[1] / "models/nano.toml"
 DESCRIPTION = "The project's own detector, which comes inside the package"
+LICENCE = "Learnt from research data; see nano.md"
 
 
 @click.command(help=__doc__)
@@ -22,7 +23,7 @@ def main(context: click.Context, calibration: Path) -> None:
     load_weights(network, HERE / "weights.npz")
     export(network, MANIFEST)
     text = re.sub(r'(?<=description = ")[^"]*', DESCRIPTION, MANIFEST.read_text())
-    keys = f'licence = "Apache-2.0"\nranges = "{ranges.name}"\n'
+    keys = f'licence = "{LICENCE}"\nranges = "{ranges.name}"\n'
     MANIFEST.write_text(text.replace("\n[input]", f"{keys}\n[input]"))
     options = {"calibrate": calibration, "save_ranges": ranges, "precision": "int8"}
     context.invoke(pack, model=str(MANIFEST), output=MANIFEST.with_suffix(".esb"), **options)

@@ -13,7 +13,8 @@ import numpy as np
 from edgesight.core.tables import format_table
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
-from timing import describe_machine, load_photos, photos_option
+
+from benchmarks.timing import describe_machine, load_photos, photos_option
 
 _PROGRAM = """
 import sys, time, numpy

@@ -12,7 +12,8 @@ import numpy as np
 from edgesight.cli.common import parse_size
 from edgesight.core.tables import format_table
 from PIL import Image
-from timing import alternate, describe_machine, load_photos, photos_option
+
+from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
 
 
 def kinds(bgr: Any) -> dict[str, tuple[Any, dict[str, Any], Any]]:

@@ -19,9 +19,10 @@ from edgesight.core.geometry import box_overlaps
 from edgesight.core.tables import format_table
 from edgesight.zoo.inspection import task_of
 from edgesight.zoo.locations import zoo_folder
-from peer_pipeline import BaseJob, Job
-from runtimes import PEERS, NotApplicableError, Peer, Start
-from timing import alternate, describe_machine, load_photos, photos_option
+
+from benchmarks.peers.pipeline import BaseJob, Job
+from benchmarks.peers.runtimes import PEERS, NotApplicableError, Peer, Start
+from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
 
 _BASELINE = "onnxruntime fp32"
 

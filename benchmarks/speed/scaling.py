@@ -12,7 +12,8 @@ from typing import Any
 import click
 import edgesight as es
 from edgesight.core.tables import format_table
-from timing import alternate, describe_machine, load_photos, photos_option
+
+from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
 
 _TURN_SECONDS = 0.4
 

@@ -17,7 +17,8 @@ import onnx
 from edgesight.backends.onnxruntime import import_onnxruntime
 from edgesight.compiler.onnx import graphs
 from edgesight.zoo.graphs import read_onnx
-from peer_pipeline import BaseJob, Job
+
+from benchmarks.peers.pipeline import BaseJob, Job
 
 # A benchmark must not phone home.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]

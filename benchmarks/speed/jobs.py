@@ -18,7 +18,8 @@ from edgesight.core.tables import format_table
 from edgesight.media.crops import TEMPLATE
 from edgesight.tasks.anonymize.stills import head_of
 from folder import OpenCvDetector
-from timing import alternate, describe_machine, load_photos, photos_option
+
+from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
 
 MODEL = "yunet-s"
 SIZES = ((160, 120), (640, 480), (2048, 1536))

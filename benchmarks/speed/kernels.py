@@ -10,7 +10,8 @@ import cv2
 import edgesight as es
 import numpy as np
 from edgesight.core.tables import format_table
-from timing import alternate, describe_machine
+
+from benchmarks.timing import alternate, describe_machine
 
 
 def proposals(count: int, per_face: int, random: np.random.Generator) -> tuple[Any, Any]:

@@ -15,7 +15,8 @@ import edgesight as es
 import numpy as np
 from edgesight.core.tables import format_table
 from edgesight.core.workers import usable_cores
-from timing import describe_machine, take_turns
+
+from benchmarks.timing import describe_machine, take_turns
 
 videos_argument = click.argument("videos", nargs=-1, type=click.Path(exists=True, path_type=Path))
 models_option = click.option("--model", "models", multiple=True, default=["nano", "yunet-s"])

@@ -12,9 +12,10 @@ from edgesight.core.tables import format_table
 from edgesight.tasks.recognizer import DEFAULT_MODEL
 from edgesight.zoo.bundles import cached_bundle
 from edgesight.zoo.catalog import find_manifest
-from timing import alternate, describe_machine, load_photos, photos_option
 
-ROOT = Path(__file__).parents[1]
+from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
+
+ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests/helpers"))
 
 

@@ -22,7 +22,8 @@ from edgesight.core.workers import ObjectPool, map_in_order, usable_cores
 from edgesight.media.images import find_images
 from edgesight.zoo.catalog import find_manifest
 from edgesight.zoo.weights import read_weights
-from timing import describe_machine
+
+from benchmarks.timing import describe_machine
 
 
 class OpenCvDetector:

@@ -1,0 +1,1 @@
+"""What the face detectors get right, beyond the public benchmarks."""

@@ -1,0 +1,1 @@
+"""edgesight against other runtimes."""
