@@ -18,6 +18,10 @@ inline void bind_enums(pybind11::module_& module) {
       .value("AUTO", Precision::Auto)
       .value("FP32", Precision::Fp32)
       .value("INT8", Precision::Int8);
+  py::enum_<Type>(module, "ElementType")
+      .value("BYTE", Type::Byte)
+      .value("SHORT", Type::Short)
+      .value("FLOAT", Type::Float);
   py::enum_<SizeMode>(module, "SizeMode")
       .value("AUTO", SizeMode::Auto)
       .value("PUBLISHED", SizeMode::Published)

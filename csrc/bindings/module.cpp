@@ -126,7 +126,7 @@ py::list describe_layers(const Model& model) {
   const Program& program = *model.program;
   for (int index = 1; index < program.size(); ++index) {
     const Layer& layer = program[index];
-    described.append(py::make_tuple(layer.op.name, int(layer.factor_type),
+    described.append(py::make_tuple(layer.op.name, layer.factor_type,
                                     program[layer.inputs[0]].channels, layer.channels,
                                     layer.down.size, layer.across.size, layer.across.stride));
   }
@@ -166,8 +166,8 @@ void bind_model(py::module_& module) {
           [](const Model& model) { return py::bytes(model.embedding.value().matching); })
       .def("layers", &describe_layers)
       .def("plan", &plan)
-      .def("burn", [](const Model& model, int type, int rounds) {
-        return model.kernels.burn(Type(type), rounds);
+      .def("burn", [](const Model& model, Type type, int rounds) {
+        return model.kernels.burn(type, rounds);
       });
 }
 

@@ -2,6 +2,7 @@
 // operator table: the constructor is its reader, size() its shape rule, and run() its runner.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -31,22 +32,23 @@ struct Operator {
   std::unique_ptr<Layer> (*read)(LayerReader&);
 };
 
-template <class Kind>
-std::unique_ptr<Layer> read_as(LayerReader& reader) {
-  return std::make_unique<Kind>(reader);
-}
-
 // A window along one axis.
 struct Window {
   int size = 1, stride = 1, dilation = 1, before = 0, after = 0;
+  bool rounds_up = false;  // a partial last window counts
 
   int extent() const { return (size - 1) * dilation + 1; }
   int start(int output) const { return output * stride - before; }
-  int output_length(int input, bool rounds_up = false) const;
+  int output_length(int input) const {
+    const int room = input + before + after - extent() + (rounds_up ? stride - 1 : 0);
+    return room < 0 ? 0 : room / stride + (start(room / stride) < input);
+  }
 };
 
 struct Size {
   int width = 0, height = 0;
+
+  bool operator==(Size other) const { return width == other.width && height == other.height; }
 };
 
 // A layer's result at one input size, and where it is stored.
@@ -54,6 +56,7 @@ struct Map : Size {
   size_t lead = 0;   // bytes before a row's first pixel
   size_t pitch = 0;  // bytes from one row to the next
   int rows = 0;      // stored rows: all of them, or a ring
+  int span = 1;      // rows that are made in one call
   // A whole map lies in the shared storage. A ring, and the layer's workspace, lie in each band's.
   size_t offset = 0, workspace_offset = 0;
 };
@@ -72,15 +75,27 @@ class Layer {
   virtual ~Layer() = default;
 
   // Unless overridden: the windows slid over the inputs, which are all of one size.
-  virtual Size size(const Map* maps) const;
+  virtual Size size(const Map* maps) const {
+    const Size input = maps[inputs[0]];
+    for (const int other : inputs)
+      if (!(input == maps[other])) throw kSizesDiffer;
+    return {across.output_length(input.width), down.output_length(input.height)};
+  }
   virtual size_t workspace_bytes(const Map* /*maps*/) const { return 0; }
-  // Called before each band of rows.
-  virtual void prepare(Step&) const {}
   // Makes rows from y on, at step.out.data. Only spans and whole maps have more than one.
   virtual void run(Step&, int y, int rows) const = 0;
 
   bool has(unsigned traits) const { return op.traits & traits; }
-  void fill_blank(uint8_t* to, int pixels) const;
+  void fill_blank(uint8_t* to, int pixels) const {
+    const size_t bytes = size_t(pixels) * blank.size();
+    if (type != Type::Byte) {
+      std::memset(to, 0, bytes);
+    } else if (pixels > 0) {
+      std::memcpy(to, blank.data(), blank.size());
+      for (size_t done = blank.size(); done < bytes; done *= 2)
+        std::memcpy(to + done, to, std::min(done, bytes - done));
+    }
+  }
 
   const Operator& op;
   const Kernels& kernels;
@@ -90,6 +105,7 @@ class Layer {
   bool deferred;  // its rows are computed when asked for
   std::vector<int> inputs;
   Window down, across;
+  Buffer weights, constants;  // packed for the kernel; see OutputRow
   double products_per_pixel = 0;
   Type factor_type;  // of the numbers that it multiplies
 
@@ -100,7 +116,6 @@ class Layer {
   bool has_peaks = false;      // see NormMode::Peak
   bool gapless = false;        // its rows follow each other directly, so a span is one long row
   int margin = 0;              // pixels of padding that readers need on either side of a row
-  int slot = -1;               // the storage of a whole map, shared with maps of other lifetimes
 };
 
 }  // namespace es

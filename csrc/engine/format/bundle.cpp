@@ -61,29 +61,25 @@ Bundle::Bundle(std::string_view bytes) {
   Reader header(bytes.substr(kMagic.size(), 12));
   const uint32_t version = header.scalar<uint32_t>(), size = header.scalar<uint32_t>();
   const uint32_t checksum = header.scalar<uint32_t>();
-  sections_ = bytes.substr(kMagic.size() + 12);
+  const std::string_view body = bytes.substr(kMagic.size() + 12);
   if (version == 0 || version > kBundleVersion)
     throw Error(Fault::Model, "the bundle has format version " + std::to_string(version) +
                                   ", and this edgesight reads up to " +
                                   std::to_string(kBundleVersion) + "; upgrade edgesight");
-  if (sections_.size() < size)
+  if (body.size() < size)
     throw Error(Fault::Model,
-                "the bundle is cut short by " + std::to_string(size - sections_.size()) + " bytes");
-  if (sections_.size() > size || crc32(sections_) != checksum)
+                "the bundle is cut short by " + std::to_string(size - body.size()) + " bytes");
+  if (body.size() > size || crc32(body) != checksum)
     throw Error(Fault::Model, "the bundle is damaged: its checksum does not match");
-}
-
-std::string_view Bundle::find(std::string_view tag) const {
-  for (Reader reader(sections_); !reader.done();) {
-    const std::string_view found = reader.take(4), contents = reader.blob();
-    if (found == tag) return contents;
+  for (Reader reader(body); !reader.done();) {
+    const std::string_view tag = reader.take(4);
+    sections_.emplace(tag, reader.blob());
   }
-  return {};
 }
 
 Reader Bundle::section(std::string_view tag) const {
   if (!has(tag)) throw Error(Fault::Model, "the bundle has no " + std::string(tag) + " section");
-  return Reader(find(tag));
+  return Reader(sections_.at(tag));
 }
 
 }  // namespace es

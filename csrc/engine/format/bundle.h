@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
-#include <string>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -70,13 +70,11 @@ class Bundle {
  public:
   explicit Bundle(std::string_view bytes);
 
-  bool has(std::string_view tag) const { return find(tag).data() != nullptr; }
+  bool has(std::string_view tag) const { return sections_.count(tag); }
   Reader section(std::string_view tag) const;
 
  private:
-  std::string_view find(std::string_view tag) const;
-
-  std::string_view sections_;
+  std::map<std::string_view, std::string_view> sections_;
 };
 
 uint32_t crc32(std::string_view bytes);

@@ -5,17 +5,26 @@ namespace es {
 // The operator table. CMake lists the files in ops/, each of which defines the row of its name.
 namespace ops {
 extern const Operator ES_OPERATORS;
-
-static const Operator& find(int id) {
-  static const Operator table[] = {ES_OPERATORS};
-  for (const Operator& row : table)
-    if (row.id == id) return row;
-  throw Error(Fault::Model, "the bundle is malformed: bad operator");
-}
+const Operator kTable[] = {ES_OPERATORS};
 }  // namespace ops
 
+Layer::Layer(LayerReader& reader)
+    : op(*reader.op),
+      kernels(reader.kernels),
+      type(reader.choice(Type::Float, "type")),
+      activation(reader.choice(Activation::Gelu, "activation")),
+      streamed(reader.flag()),
+      deferred(reader.flag()),
+      factor_type(type == Type::Float ? type : Type::Short) {
+  const Trait needed = activation == Activation::Gelu ? kHasGelu : kRectifies;
+  expect(activation == Activation::None || has(needed), "activation");
+  expect(!(has(kMakesWholeMap) && (streamed || deferred)), "chain");
+}
+
 std::unique_ptr<Layer> LayerReader::next() {
-  op = &ops::find(scalar<int32_t>());
+  const int id = scalar<int32_t>();
+  op = std::find_if(ops::kTable, std::end(ops::kTable), [id](auto& row) { return row.id == id; });
+  expect(op != std::end(ops::kTable), "operator");
   std::unique_ptr<Layer> layer = op->read(*this);
   layer->blank.assign(size_t(layer->pixel_bytes), 0);
   if (layer->type == Type::Byte) {
@@ -35,14 +44,6 @@ const Layer& LayerReader::input_and_channels(Layer& layer) {
   layer.channels = integer(1, kMaxChannels, "channel count");
   layer.pixel_bytes = round_up(layer.channels, kBlock) * element_size(layer.type);
   return source;
-}
-
-Window LayerReader::window() {
-  Window read;
-  for (int* value : {&read.size, &read.stride, &read.dilation})
-    *value = integer(1, kMaxWindow, "window");
-  for (int* value : {&read.before, &read.after}) *value = integer(0, read.extent() - 1, "padding");
-  return read;
 }
 
 Buffer LayerReader::reals(size_t count) {

@@ -20,7 +20,6 @@ class LayerReader : public Reader {
   const Layer& input(Layer&, int lowest = 1);
   // The start of most layers: an input, and how many channels they make.
   const Layer& input_and_channels(Layer&);
-  Window window();
   Buffer reals(size_t count);  // padded with zeros to whole blocks
   // A FloatBlock or an IntegerBlock for each block.
   Buffer constants(Type, int channels);

@@ -39,14 +39,15 @@ void order_by_pairs(uint8_t* rows, int words) {
     }
 }
 
-// To [block][tap][word][16 channels]. The starts of integer sums make up for flipped bytes.
+// To [block][tap][word][16 channels], with each tap padded to `tap_words`, and integers in the
+// kernels' WeightOrder. Quarters swap only in the first `swapping` blocks.
 template <class Block>
 Buffer interleave(const Kernels& kernels, const DenseShape& shape, int run,
-                  std::string_view weights, size_t tap_words, Block* blocks,
-                  int32_t (Block::*start)[kBlock]) {
+                  std::string_view weights, int tap_words, Block* blocks,
+                  int32_t (Block::*start)[kBlock], int swapping) {
   const size_t tap_bytes = size_t(shape.values) * (shape.integers ? 1 : 4);
-  Buffer packed =
-      Buffer::zeroed(size_t(blocks_for(shape.channels)) * shape.taps * tap_words * kBlock * 4);
+  const int words = shape.taps * tap_words;
+  Buffer packed = Buffer::zeroed(size_t(blocks_for(shape.channels)) * words * kBlock * 4);
   for (size_t channel = 0; channel < size_t(shape.channels); ++channel)
     for (size_t tap = 0; tap < size_t(shape.taps); ++tap) {
       const char* from = weights.data() + (channel * shape.taps + tap) * tap_bytes;
@@ -57,9 +58,23 @@ Buffer interleave(const Kernels& kernels, const DenseShape& shape, int run,
       if (byte < tap_bytes) std::memcpy(to, from + byte, tap_bytes - byte);
       if (!shape.integers) continue;
       check_short_sums(from, shape.values, run);
-      int sum = 0;
+      int sum = 0;  // the start makes up for flipped bytes
       for (size_t i = 0; i < tap_bytes; ++i) sum += int8_t(from[i]);
       (blocks[channel / kBlock].*start)[channel % kBlock] += kernels.byte_flip * sum;
+    }
+  const WeightOrder order = shape.integers ? kernels.weight_order : WeightOrder::Plain;
+  const int most = std::min(run, 4);
+  int32_t* rows = packed.as<int32_t>();
+  for (int block = 0; block < blocks_for(shape.channels); ++block, rows += words * kBlock)
+    if (order == WeightOrder::ByPairs) {
+      for (int word = 0, group; word < words; word += group) {
+        group = word + most <= words ? most : 1;
+        order_by_pairs(reinterpret_cast<uint8_t*>(rows + word * kBlock), group);
+      }
+    } else if (order == WeightOrder::MiddleQuartersSwapped && block < swapping) {
+      for (int word = 0; word < words; ++word) swap_middle_quarters(rows + word * kBlock);
+      for (int32_t* lanes : {blocks[block].*start, blocks[block].shift})
+        swap_middle_quarters(lanes);
     }
   return packed;
 }
@@ -75,51 +90,20 @@ DenseWeights pack_dense(const Kernels& kernels, const DenseShape& shape, int run
   // A float past the pixel's last block is another pixel's, or no number at all.
   if (!shape.integers && packed.run == 3 && words % 3 != 0) packed.run = 4;
   packed.runs = (words + packed.run - 1) / packed.run;
-
-  const size_t tap_words = size_t(packed.runs) * packed.run;
-  const size_t word_rows = size_t(blocks_for(shape.channels)) * shape.taps * tap_words;
-  auto* const constants = static_cast<IntegerBlock*>(blocks);
+  const int over_half_full = blocks_for(shape.channels - kBlock / 2);
   packed.weights =
-      interleave(kernels, shape, run, weights, tap_words, constants, &IntegerBlock::wide_bias);
-  int32_t* const lanes = packed.weights.as<int32_t>();
-
-  if (shape.integers && kernels.weight_order == WeightOrder::ByPairs)
-    for (size_t row = 0, group = size_t(std::min(packed.run, 4)); row < word_rows; row += group)
-      order_by_pairs(packed.weights.data() + row * kBlock * 4, int(group));
-  if (shape.integers && kernels.weight_order == WeightOrder::MiddleQuartersSwapped) {
-    const size_t swapped = size_t(blocks_for(shape.channels - kBlock / 2));
-    for (size_t row = 0; row < swapped * shape.taps * tap_words; ++row)
-      swap_middle_quarters(lanes + row * kBlock);
-    for (size_t block = 0; block < swapped; ++block) {
-      swap_middle_quarters(constants[block].wide_bias);
-      swap_middle_quarters(constants[block].shift);
-    }
-  }
+      interleave(kernels, shape, run, weights, packed.runs * packed.run,
+                 static_cast<IntegerBlock*>(blocks), &IntegerBlock::wide_bias, over_half_full);
   return packed;
 }
 
 DenseWeights pack_linear(const Kernels& kernels, const DenseShape& shape, int run,
                          std::string_view weights, LinearBlock* blocks, Type output) {
   const int words = words_for(shape.values, shape.integers ? Type::Byte : Type::Float);
-  DenseWeights packed;
-  packed.run = shape.integers && kernels.longest_run ? std::min(run, kernels.longest_run) : 4;
-  packed.weights =
-      interleave(kernels, shape, run, weights, size_t(words), blocks, &LinearBlock::start);
-  const bool by_pairs = shape.integers && kernels.weight_order == WeightOrder::ByPairs;
   // Only sums that are narrowed change places.
-  const bool swaps =
-      output == Type::Byte && kernels.weight_order == WeightOrder::MiddleQuartersSwapped;
-  int32_t* row = packed.weights.as<int32_t>();
-  for (int block = 0; block < blocks_for(shape.channels); ++block) {
-    for (int word = 0, group; word < words; word += group, row += group * kBlock) {
-      group = by_pairs && packed.run > 1 && word + 4 <= words ? 4 : 1;
-      if (by_pairs) order_by_pairs(reinterpret_cast<uint8_t*>(row), group);
-      if (swaps) swap_middle_quarters(row);
-    }
-    if (swaps) swap_middle_quarters(blocks[block].start);
-    if (swaps) swap_middle_quarters(blocks[block].shift);
-  }
-  return packed;
+  const int swapping = output == Type::Byte ? blocks_for(shape.channels) : 0;
+  return {interleave(kernels, shape, run, weights, words, blocks, &LinearBlock::start, swapping),
+          shape.integers && kernels.longest_run ? std::min(run, kernels.longest_run) : 4};
 }
 
 Buffer pack_per_channel(int channels, int taps, int element_bytes, std::string_view weights) {

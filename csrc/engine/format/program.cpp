@@ -1,7 +1,5 @@
 #include "engine/format/program.h"
 
-#include <algorithm>
-
 #include "engine/format/layer_reader.h"
 
 namespace es {
@@ -68,16 +66,11 @@ void Program::assign_slots() {
             std::max(last_read[source], layers_[chain.last]->deferred ? forever : chain.last);
   for (const Output& output : outputs) last_read[output.layer] = forever;
 
-  std::vector<int> busy_until;
-  for (const Chain& chain : chains) {
-    const auto free = std::find_if(busy_until.begin(), busy_until.end(),
-                                   [&](int until) { return until < chain.last; });
-    const size_t slot = size_t(free - busy_until.begin());
-    busy_until.resize(std::max(busy_until.size(), slot + 1));
-    busy_until[slot] = last_read[chain.last];
-    layers_[chain.last]->slot = int(slot);
+  std::vector<int> busy_until(chains.size(), -1);
+  for (Chain& chain : chains) {
+    while (busy_until[chain.slot] >= chain.last) ++chain.slot;
+    busy_until[chain.slot] = last_read[chain.last];
   }
-  slot_count = int(busy_until.size());
 }
 
 }  // namespace es

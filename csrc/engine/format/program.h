@@ -10,6 +10,7 @@ namespace es {
 struct Chain {
   int first, last;
   bool makes_spans;  // all its layers can
+  size_t slot = 0;   // the storage of its last map, shared with maps of other lifetimes
 };
 
 struct Output {
@@ -26,7 +27,6 @@ class Program {
 
   std::vector<Chain> chains;
   std::vector<Output> outputs;
-  int slot_count = 0;
 
  private:
   void link_layers();

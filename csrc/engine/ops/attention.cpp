@@ -1,6 +1,5 @@
 // Cross-covariance attention over all the pixels of a float map; see kernels/attention.h.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 
@@ -12,7 +11,7 @@ struct Attention final : Layer {
     heads = reader.integer(1, channels, "head count");
     const int width = channels / heads;
     expect(channels % heads == 0 && width <= kWidestHead && channels >= kBlock, "head count");
-    temperatures = reader.reals(size_t(heads));
+    weights = reader.reals(size_t(heads));  // their temperatures
     // A head writes whole blocks from wherever it starts.
     pixel_bytes = 4 * round_up(channels - width + round_up(width, kBlock), kBlock);
     products_per_pixel = 2 * width * channels;
@@ -24,12 +23,10 @@ struct Attention final : Layer {
     // Later layers multiply the padding channels by zero, so those must hold numbers.
     if (channels % kBlock) std::memset(out.data, 0, size_t(out.width) * size_t(out.step));
     const Step& input = *step.source;
-    kernels.attention({input.row(0), input.layer->pixel_bytes, heads, temperatures.as<float>()},
-                      out);
+    kernels.attention({input.row(0), input.layer->pixel_bytes, heads, weights.as<float>()}, out);
   }
 
   int heads;
-  Buffer temperatures;
 };
 
 extern const Operator attention{10, "attention", kReadsWholeMap | kMakesWholeMap | kNeedsGapless,

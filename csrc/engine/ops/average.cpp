@@ -1,6 +1,5 @@
 // The mean of all the pixels of a float map.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 
@@ -17,10 +16,11 @@ struct Average final : Layer {
     const Step& input = *step.source;
     float* const means = reinterpret_cast<float*>(step.out.data);
     const float share = 1 / (float(input.width) * float(input.height));
+    const ptrdiff_t step_bytes = input.layer->pixel_bytes;
     std::memset(means, 0, size_t(pixel_bytes));
     for (int y = 0; y < input.height; ++y)
       for (int x = 0; x < input.width; ++x) {
-        const float* const values = input.floats(y, x);
+        const auto* values = reinterpret_cast<const float*>(input.row(y) + x * step_bytes);
         for (int channel = 0; channel < channels; ++channel)
           means[channel] += values[channel] * share;
       }

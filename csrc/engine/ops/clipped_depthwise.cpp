@@ -1,6 +1,5 @@
 // Depthwise convolution of a small float map, which skips the taps that fall outside it.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 
@@ -11,7 +10,7 @@ struct ClippedDepthwise final : Layer {
     expect(type == Type::Float && input.channels == channels && side % 2 == 1, "depthwise input");
     down = across = {side, 1, 1, side / 2, side / 2};
     weights = reader.per_channel_weights(*this, input, side * side);
-    bias = reader.reals(size_t(channels));
+    constants = reader.reals(size_t(channels));
     products_per_pixel = channels * side * side;
   }
 
@@ -22,12 +21,10 @@ struct ClippedDepthwise final : Layer {
 
   void run(Step& step, int y, int rows) const override {
     const Step& input = *step.source;
-    ClippedArgs args{{}, down.size, y, rows, step.pitch, weights.data(), bias.as<float>()};
+    ClippedArgs args{{}, down.size, y, rows, step.pitch, weights.data(), constants.as<float>()};
     args.map = {input.row(0), input.pitch, input.layer->pixel_bytes, input.height};
     kernels.clipped_depthwise(args, step.out);
   }
-
-  Buffer weights, bias;
 };
 
 extern const Operator clipped_depthwise{9, "depthwise", kMakesSpans | kReadsWholeMap,

@@ -17,10 +17,10 @@ struct Conv final : WindowLayer {
     const DenseShape shape{channels, down.size * taps_per_row,
                            input.channels * (joined ? across.size : 1), integers};
     const uint64_t count = uint64_t(shape.channels) * shape.taps * shape.values;
-    const auto weights = reader.array<char>(count * (integers ? 1 : 4), "weights");
-    DenseWeights packed = pack_dense(kernels, shape, run, weights.bytes, constants_.data());
-    weights_ = std::move(packed.weights);
-    args = {{}, shape.taps, packed.runs, packed.run, input_step_ * across.stride, weights_.data()};
+    const auto stored = reader.array<char>(count * (integers ? 1 : 4), "weights");
+    DenseWeights packed = pack_dense(kernels, shape, run, stored.bytes, constants.data());
+    weights = std::move(packed.weights);
+    args = {{}, shape.taps, packed.runs, packed.run, input_step_ * across.stride, weights.data()};
     products_per_pixel = double(count);
   }
 

@@ -1,6 +1,4 @@
 // Depthwise convolution, of floats or of 16-bit integers.
-#include <algorithm>
-
 #include "engine/ops/window_layer.h"
 
 namespace es::ops {
@@ -10,24 +8,16 @@ struct Depthwise final : WindowLayer {
     const Layer& input = read_input(reader);
     expect(input.channels == channels && input.type != Type::Byte, "depthwise input");
     const int taps = down.size * across.size;
-    weights_ = reader.per_channel_weights(*this, input, taps);
+    weights = reader.per_channel_weights(*this, input, taps);
     products_per_pixel = channels * taps;
     paired = compact && input.compact && across.stride == 1;
     const int stride = paired ? 2 : across.stride;
-    args = {{}, down.size, across.size, stride, across.dilation, input_step_, weights_.data()};
+    args = {{}, down.size, across.size, stride, across.dilation, input_step_, weights.data()};
     if (!paired) return;
     const auto repeat = [](int16_t* lanes) { std::copy_n(lanes, kBlock / 2, lanes + kBlock / 2); };
-    IntegerBlock& block = *constants_.as<IntegerBlock>();
+    IntegerBlock& block = *constants.as<IntegerBlock>();
     for (auto lanes : {block.bias, block.alpha, block.zero_offset, block.multiplier}) repeat(lanes);
-    for (int tap = 0; tap < taps; ++tap) repeat(weights_.as<int16_t>() + tap * kBlock);
-  }
-
-  void prepare(Step& step) const override {
-    WindowLayer::prepare(step);
-    if (!paired) return;
-    step.out.width = (step.out.width + 1) / 2;
-    step.out.step *= 2;
-    step.out.channels = kBlock;
+    for (int tap = 0; tap < taps; ++tap) repeat(weights.as<int16_t>() + tap * kBlock);
   }
 
   void run(Step& step, int y, int) const override {
@@ -35,7 +25,13 @@ struct Depthwise final : WindowLayer {
     DepthwiseArgs row = args;
     row.rows = rows;
     find_taps(step, y, 1, rows);
-    kernels.depthwise(row, step.out);
+    OutputRow out = step.out;
+    if (paired) {
+      out.width = (out.width + 1) / 2;
+      out.step *= 2;
+      out.channels = kBlock;
+    }
+    kernels.depthwise(row, out);
   }
 
   bool paired;  // between two compact maps, two pixels make one block

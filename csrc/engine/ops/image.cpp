@@ -1,6 +1,5 @@
 // The first layer: the image's rows, as bytes or as normalised floats.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 

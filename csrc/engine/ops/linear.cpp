@@ -1,6 +1,5 @@
 // A dense layer on each pixel, with an optional GELU, and then an optional map to add.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 
@@ -23,25 +22,27 @@ struct Linear final : Layer {
     const int run = reader.integer(1, 8, "run");
     expect(run == 1 || run == 4 || run == 8, "run");
     args.fraction_bits = reader.integer(0, 10, "fraction");
-    blocks = Buffer::zeroed(size_t(blocks_for(channels)) * sizeof(LinearBlock));
+    constants = Buffer::zeroed(size_t(blocks_for(channels)) * sizeof(LinearBlock));
     const int32_t reach = integers ? 1 << 30 : 0;
-    reader.field(blocks, channels, &LinearBlock::start, -reach, reach);
-    reader.field(blocks, channels, &LinearBlock::shift, 0, 31);
+    reader.field(constants, channels, &LinearBlock::start, -reach, reach);
+    reader.field(constants, channels, &LinearBlock::shift, 0, 31);
     for (auto member : {&LinearBlock::scale, &LinearBlock::bias})
-      reader.field(blocks, channels, member, -kLargestReal, kLargestReal);
+      reader.field(constants, channels, member, -kLargestReal, kLargestReal);
     for (auto member : {&LinearBlock::gain, &LinearBlock::multiplier, &LinearBlock::zero})
-      reader.field(blocks, channels, member, int16_t{0}, int16_t{32767});
+      reader.field(constants, channels, member, int16_t{0}, int16_t{32767});
 
     const size_t count = size_t(channels) * size_t(input.channels);
-    const auto weights = reader.array<char>(count * size_t(element_size(input.type)), "weights");
-    packed = pack_linear(kernels, {channels, 1, input.channels, integers}, run, weights.bytes,
-                         blocks.as<LinearBlock>(), type);
+    const auto stored = reader.array<char>(count * size_t(element_size(input.type)), "weights");
+    LinearBlock* const blocks = constants.as<LinearBlock>();
+    const DenseShape shape{channels, 1, input.channels, integers};
+    DenseWeights packed = pack_linear(kernels, shape, run, stored.bytes, blocks, type);
+    weights = std::move(packed.weights);
     args.input_step = input.pixel_bytes;
     args.integers = integers;
     args.words = words_for(input.channels, input.type);
     args.run = packed.run;
-    args.weights = packed.weights.data();
-    args.blocks = blocks.as<LinearBlock>();
+    args.weights = weights.data();
+    args.blocks = blocks;
     args.has_peaks = input.has_peaks;
     products_per_pixel = double(count);
   }
@@ -49,13 +50,11 @@ struct Linear final : Layer {
   void run(Step& step, int first_row, int rows) const override {
     step.each_run(first_row, rows, [&, pixels = args](int y, const OutputRow& out) mutable {
       pixels.input = step.source->row(y);
-      if (inputs.size() > 1) pixels.addend = step.input(1).row(y);
+      if (inputs.size() > 1) pixels.addend = step.steps[inputs[1]].row(y);
       kernels.linear(pixels, out);
     });
   }
 
-  Buffer blocks;
-  DenseWeights packed;
   LinearArgs args{};
 };
 

@@ -1,20 +1,14 @@
 // Max pooling. Its header names its input's activation, which is not applied again.
-#include <algorithm>
-
 #include "engine/ops/window_layer.h"
 
 namespace es::ops {
 
 struct MaxPool final : WindowLayer {
-  explicit MaxPool(LayerReader& reader) : WindowLayer(reader), rounds_up(reader.flag()) {
+  explicit MaxPool(LayerReader& reader) : WindowLayer(reader) {
+    down.rounds_up = across.rounds_up = reader.flag();
     const Layer& input = read_input(reader);
     expect(input.channels == channels && input.type == type, "pool input");
     expect(down.dilation == 1 && across.dilation == 1, "dilation");
-  }
-
-  Size size(const Map* maps) const override {
-    return {across.output_length(maps[inputs[0]].width, rounds_up),
-            down.output_length(maps[inputs[0]].height, rounds_up)};
   }
 
   void run(Step& step, int y, int) const override {
@@ -27,8 +21,6 @@ struct MaxPool final : WindowLayer {
         {rows, count, input.width, input_step_, across.size, across.stride, across.before},
         step.out);
   }
-
-  bool rounds_up;  // it keeps a partial last window
 };
 
 extern const Operator max_pool{3, "max pool", kRectifies, read_as<MaxPool>};

@@ -1,6 +1,5 @@
 // Runs of channels side by side, each a weighted sum of one or two maps; see kernels/mix.h.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 
@@ -43,9 +42,8 @@ struct Mix final : Layer {
     for (const Part& part : parts)
       for (const Term& term : part.terms) {
         const Size input = maps[term.input];
-        const bool same = input.width == made.width && input.height == made.height;
         const bool smaller = input.width <= made.width && input.height <= made.height;
-        if (!(term.upsampled ? smaller : same)) throw kSizesDiffer;
+        if (!(term.upsampled ? smaller : input == made)) throw kSizesDiffer;
       }
     return made;
   }

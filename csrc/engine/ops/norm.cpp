@@ -1,6 +1,5 @@
 // Layer norm, and the changes of type between floats and integers; see NormMode.
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 

@@ -1,8 +1,5 @@
 // Adds a table with a float for each pixel and channel, such as a position encoding.
-#include <algorithm>
-
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 
@@ -11,7 +8,7 @@ struct Offset final : Layer {
     const Layer& input = reader.input_and_channels(*this);
     expect(input.type == Type::Float && type == Type::Float && input.channels == channels, "input");
     pixels = reader.integer(1, 1 << 16, "table size");
-    table = reader.reals(size_t(pixels) * size_t(channels));
+    weights = reader.reals(size_t(pixels) * size_t(channels));
     products_per_pixel = channels;
   }
 
@@ -21,7 +18,7 @@ struct Offset final : Layer {
   }
 
   void run(Step& step, int first_row, int rows) const override {
-    const float* next = table.as<float>() + ptrdiff_t{first_row} * step.width * channels;
+    const float* next = weights.as<float>() + ptrdiff_t{first_row} * step.width * channels;
     step.each_float_pixel(first_row, rows, [&](const float* from, float* to) {
       std::transform(from, from + channels, next, to, [](float a, float b) { return a + b; });
       next += channels;
@@ -29,7 +26,6 @@ struct Offset final : Layer {
   }
 
   int pixels;
-  Buffer table;
 };
 
 extern const Operator offset{8, "offset", kMakesSpans, read_as<Offset>};

@@ -1,8 +1,5 @@
 // A run of a float map's channels.
-#include <algorithm>
-
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es::ops {
 

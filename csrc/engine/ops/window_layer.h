@@ -1,23 +1,25 @@
 // What convolutions and pools share.
 #pragma once
 
-#include "engine/format/layer_reader.h"
-#include "engine/runtime/step.h"
+#include "engine/ops/operator.h"
 
 namespace es {
 
 class WindowLayer : public Layer {
  public:
   explicit WindowLayer(LayerReader& reader) : Layer(reader) {
-    down = reader.window();
-    across = reader.window();
+    for (Window* axis : {&down, &across}) {
+      for (int* value : {&axis->size, &axis->stride, &axis->dilation})
+        *value = reader.integer(1, kMaxWindow, "window");
+      for (int* value : {&axis->before, &axis->after})
+        *value = reader.integer(0, axis->extent() - 1, "padding");
+    }
   }
 
   // One row of padding, which stands above and below the input.
   size_t workspace_bytes(const Map* maps) const override {
     return has(kReadsMargins) ? maps[inputs[0]].pitch + kRowSlack : 0;
   }
-  void prepare(Step& step) const override { step.out.constants = constants_.data(); }
 
  protected:
   const Layer& read_input(LayerReader& reader, int lowest = 1) {
@@ -25,7 +27,7 @@ class WindowLayer : public Layer {
     // Convolutions store integer maps of half a block without padding.
     compact = has(kReadsMargins) && type != Type::Float && channels <= kBlock / 2;
     pixel_bytes = round_up(channels, compact ? kBlock / 2 : kBlock) * element_size(type);
-    constants_ = reader.constants(type, channels);
+    constants = reader.constants(type, channels);
     reader.integer(1, 1, "term count");
     const Layer& input = reader.input(*this, lowest);
     reader.integer(0, 0, "upsampled input");
@@ -45,7 +47,6 @@ class WindowLayer : public Layer {
     }
   }
 
-  Buffer constants_, weights_;
   int input_step_ = 0;
 
  private:

@@ -26,12 +26,10 @@ ES_DECLARE(neon)
 ES_DECLARE(neon_dot)
 ES_DECLARE(neon_v7)
 
-namespace {
-
-#ifdef ES_HAS_AVX2
-bool has_all(unsigned value, unsigned bits) { return (value & bits) == bits; }
-
-void add_extensions(std::vector<const Kernels*>& found) {
+// Those beyond the portable set, fastest first.
+static void add_extensions([[maybe_unused]] std::vector<const Kernels*>& found) {
+#if defined(ES_HAS_AVX2)
+  const auto has_all = [](unsigned value, unsigned bits) { return (value & bits) == bits; };
   unsigned a = 0, b = 0, c = 0, d = 0;
   if (!__get_cpuid(1, &a, &b, &c, &d) || !has_all(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return;
   unsigned saved_registers = 0;
@@ -46,35 +44,22 @@ void add_extensions(std::vector<const Kernels*>& found) {
     found.push_back(&avx512::kKernels);
 #endif
   found.push_back(&avx2::kKernels);
-}
 #elif defined(ES_HAS_NEON)
-bool has_dot_product() {
+  int has_dot_product = 0;
 #if defined(__APPLE__)
-  int present = 0;
-  size_t size = sizeof present;
-  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, nullptr, 0) == 0 && present;
+  size_t size = sizeof has_dot_product;
+  sysctlbyname("hw.optional.arm.FEAT_DotProd", &has_dot_product, &size, nullptr, 0);
 #elif defined(__linux__)
   constexpr unsigned long kAsimdDotProduct = 1ul << 20;
-  return getauxval(AT_HWCAP) & kAsimdDotProduct;
-#else
-  return false;
+  has_dot_product = (getauxval(AT_HWCAP) & kAsimdDotProduct) != 0;
 #endif
-}
-
-void add_extensions(std::vector<const Kernels*>& found) {
-  if (has_dot_product()) found.push_back(&neon_dot::kKernels);
+  if (has_dot_product) found.push_back(&neon_dot::kKernels);
   found.push_back(&neon::kKernels);
-}
 #elif defined(ES_HAS_NEON_V7) && defined(__linux__)
-void add_extensions(std::vector<const Kernels*>& found) {
   constexpr unsigned long kNeon = 1ul << 12;
   if (getauxval(AT_HWCAP) & kNeon) found.push_back(&neon_v7::kKernels);
-}
-#else
-void add_extensions(std::vector<const Kernels*>&) {}
 #endif
-
-}  // namespace
+}
 
 const std::vector<const Kernels*>& runnable_kernels() {
   static const std::vector<const Kernels*> runnable = [] {

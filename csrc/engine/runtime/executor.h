@@ -1,8 +1,9 @@
 // Runs a program at any input size. It owns the memory and the threads, and serves one caller at
-// a time.
+// a time. Threads split each chain of layers into bands of rows.
 #pragma once
 
-#include "engine/runtime/band.h"
+#include "engine/runtime/maps.h"
+#include "engine/runtime/step.h"
 #include "engine/runtime/thread_pool.h"
 
 namespace es {
@@ -39,13 +40,21 @@ class Executor {
   void record_costs(std::vector<LayerCost>*);
 
  private:
+  // What one thread works with.
+  struct Band {
+    Buffer scratch;
+    std::vector<Step> steps;  // for each layer
+  };
+
   void run_chain(const Chain&, int first_row, int end_row);
+  void run_band(int band, const Chain&, int first_row, int end_row);
+  Step& locate(Band&, int layer, int first_row) const;
 
   const Program& program_;
   MapLayout layout_;
   Buffer storage_;
-  std::vector<Band> bands_;
   ThreadPool pool_;
+  std::vector<Band> bands_;
   Frame frame_{};
   std::vector<LayerCost>* costs_ = nullptr;
 };

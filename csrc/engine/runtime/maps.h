@@ -7,9 +7,7 @@ namespace es {
 
 struct MapLayout {
   explicit MapLayout(const Program&);
-  void resize(int width, int height);
-  // How many rows of a map of this size each of a chain's layers makes in one call.
-  int rows_at_once(const Chain&, Size) const;
+  void resize(Size image);
 
   const Program& program;
   std::vector<Map> maps;
@@ -19,7 +17,7 @@ struct MapLayout {
   void set_size(int index);
   bool is_passing(int index) const;
 
-  std::vector<size_t> slot_offsets_;
+  std::vector<uint64_t> slot_offsets_;
 };
 
 }  // namespace es

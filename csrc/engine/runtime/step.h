@@ -19,8 +19,6 @@ class RowSource {
 struct Frame {
   RowSource* source;
   Normalization normalization;
-  uint8_t* storage;
-  bool timed;
 };
 
 // A layer and its map, as one band sees them. Rows are short, so this is worked out once a chain.
@@ -29,25 +27,23 @@ struct Step {
   uint8_t* first_slot;
   ptrdiff_t pitch;
   int width, height, slots;  // a whole map is a ring that never wraps
-  int next_row, next_slot;
+  int span, next_row, next_slot;
 
   OutputRow out;
   const Step *steps, *source;  // all the layers', and its first input's
+  Step* before;                // in its chain, or null
   const Frame* frame;
   int band;
   uint8_t* workspace;
   bool workspace_filled, fills_margins;
-  bool gapless;  // its map and all that it reads
+  bool gapless;    // its map and all that it reads
+  double seconds;  // since its cost was last recorded
 
   // Counting back from the row being made avoids a division.
   uint8_t* row(int y) const {
     const int slot = next_slot - (next_row - y);
     return first_slot + (slot < 0 ? slot + slots : slot) * pitch;
   }
-  float* floats(int y, int x) const {
-    return reinterpret_cast<float*>(row(y) + ptrdiff_t{x} * layer->pixel_bytes);
-  }
-  const Step& input(size_t which) const { return steps[layer->inputs[which]]; }
 
   // For work on single pixels: calls visit(y, OutputRow) as few times as the gaps allow.
   template <class Visit>

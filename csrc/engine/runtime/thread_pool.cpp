@@ -46,8 +46,7 @@ bool spin_until(Condition&& ready) {
 
 struct ThreadPool::Workers {
   const int generation = process_generation();
-  Function function = nullptr;
-  const void* context = nullptr;
+  const std::function<void(int)>* function = nullptr;
   alignas(64) std::atomic<int> unclaimed{0};
   alignas(64) std::atomic<int> unfinished{0};
   std::atomic<int> sleepers{0};
@@ -81,7 +80,7 @@ struct ThreadPool::Workers {
   void take_tasks() {
     for (int task = unclaimed; task > 0;) {
       if (!unclaimed.compare_exchange_weak(task, task - 1)) continue;
-      function(context, task);
+      (*function)(task);
       if (--unfinished == 0) announce();
       task = unclaimed;
     }
@@ -108,7 +107,7 @@ void ThreadPool::forget_workers_of_parent() {
   if (workers_ && workers_->generation != process_generation()) (void)workers_.release();
 }
 
-void ThreadPool::dispatch(int count, Function function, const void* context) {
+void ThreadPool::dispatch(int count, const std::function<void(int)>& function) {
   forget_workers_of_parent();
   if (!workers_) {
     workers_ = std::make_unique<Workers>();
@@ -116,12 +115,11 @@ void ThreadPool::dispatch(int count, Function function, const void* context) {
       workers_->threads.emplace_back([workers = workers_.get()] { workers->serve(); });
   }
   Workers& workers = *workers_;
-  workers.function = function;
-  workers.context = context;
+  workers.function = &function;
   workers.unfinished = count - 1;
   workers.unclaimed = count - 1;
   workers.announce();
-  function(context, 0);
+  function(0);
   workers.take_tasks();
   workers.await([&] { return workers.unfinished == 0; });
 }

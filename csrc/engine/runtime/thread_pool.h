@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 namespace es {
@@ -19,15 +20,13 @@ class ThreadPool {
   template <class Task>
   void run(int count, const Task& task) {
     if (count == 1) return task(0);
-    dispatch(
-        count, [](const void* context, int i) { (*static_cast<const Task*>(context))(i); }, &task);
+    dispatch(count, std::cref(task));  // a reference needs no allocation
   }
 
  private:
-  using Function = void (*)(const void*, int);
   struct Workers;
 
-  void dispatch(int count, Function, const void* context);
+  void dispatch(int count, const std::function<void(int)>&);
   void forget_workers_of_parent();
 
   int size_;

@@ -1,7 +1,7 @@
 // Reads the rows of a pass straight from the caller's image: converted, resized and padded.
 #pragma once
 
-#include "engine/runtime/band.h"
+#include "engine/runtime/step.h"
 #include "pipeline/image/image.h"
 #include "pipeline/image/pass.h"
 #include "pipeline/model.h"

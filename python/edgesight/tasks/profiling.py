@@ -46,7 +46,7 @@ class Profile:
         return format_table(("layer", "ms", "M multiply-adds", "of peak"), rows)
 
 
-def peak_rate(model: _core.Model, input_type: int) -> float:
+def peak_rate(model: _core.Model, input_type: _core.ElementType) -> float:
     """Multiply-adds a second, with nothing to wait for."""
     rates = []
     for _ in range(20):
@@ -71,7 +71,7 @@ def measure(
     seconds = [median(spent for spent, _ in layer) for layer in costs]
 
     layers = []
-    peaks: dict[int, float] = {}
+    peaks: dict[_core.ElementType, float] = {}
     for index, described in enumerate(model.layers(), 1):  # layer 0 is the image
         operator, kind, inputs, outputs, height, width, stride = described
         if kind not in peaks:
