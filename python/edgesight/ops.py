@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["LowRankLinear", "decode_boxes", "decode_landmarks", "nms", "priors"]
 
 MAX_SOFT_NMS_BOXES = 50_000
-_RUN = 4  # see compiler/rounding.py
+_RUN = 4  # see compiler/quantize/rounding.py
 
 
 def nms(
@@ -168,10 +168,10 @@ class LowRankLinear:
 
 
 def _to_bytes(weights: NDArray[np.float64]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    from edgesight.compiler.quantize.rounding import round_matrix
+    from edgesight.compiler.quantize.rounding import round_weights
 
-    whole, steps = round_matrix(weights, _RUN, np.full(len(weights), 1e-30))
-    return whole.astype(np.int8, order="C"), steps.astype(np.float32)
+    whole, steps = round_weights(weights[:, None, None], weights.shape[1], _RUN, 1e-30)
+    return whole[:, 0, 0].astype(np.int8, order="C"), steps.astype(np.float32)
 
 
 def _rows(name: str, values: ArrayLike) -> NDArray[np.float32]:

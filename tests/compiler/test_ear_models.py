@@ -87,7 +87,7 @@ def test_each_class_refuses_the_others_models(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"embedding"', '"other"', "no output named 'other', only embedding"),
+        ('"embedding"', '"other"', "no output 'other'; it has: embedding"),
         ('"embedding"', '"t0"', r"shape \(1, 18, 8, 12\)"),
         ("[0.01, 0.4]", "[0.5, 0.4]", "false_match_curve"),
         ("[0.01, 0.4]", "[0.01, 0.1]", "false_match_curve"),

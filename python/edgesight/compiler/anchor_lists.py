@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgesight.compiler.description import Description
-from edgesight.compiler.heads.columns import Origins, find_heads, parse_selector
+from edgesight.compiler.heads.columns import Origins, find_heads, output_names
 from edgesight.core.errors import ModelError
 from edgesight.core.manifest import DetectorManifest, naming
 
@@ -42,8 +42,7 @@ class AnchorLists:
         self._pieces: list[tuple[int, int, int, tuple[int, int]]] = []
         maps: list[tuple[int, ...]] = []
         origins = {}
-        listed = [x for selectors in self.manifest.outputs.selectors().values() for x in selectors]
-        for name in dict.fromkeys(parse_selector(x)[0] for x in listed):
+        for name in output_names(self.manifest):
             if name not in shapes:
                 raise ModelError(f"the network has no output {name!r}; it has: {', '.join(shapes)}")
             if tuple(shapes[name][:-1]) != (1, bounds[-1]):

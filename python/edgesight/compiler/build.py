@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from edgesight.compiler.emit import wire
-from edgesight.compiler.emit.program import write_program
+from edgesight.compiler.emit.program import program_version, write_program
 from edgesight.compiler.heads.columns import Heads
 from edgesight.compiler.ir.graph import Layer, copied, in_order
 from edgesight.compiler.onnx.importer import Importer
@@ -75,9 +75,10 @@ class Compilation:
             for tag, start in tags.items():
                 ends = assign_types(copied(outputs)) if tag == b"INT8" else copied(outputs)
                 separate_margins(ends)
-                plan = schedule(ends, [ends[i] for i in eager])
-                sections[tag] = start + write_program(plan, encode(plan.layers, self.normalization))
-                versions.append(plan.version)
+                layers = schedule(ends, [ends[i] for i in eager])
+                encode(layers, self.normalization)
+                sections[tag] = start + write_program(layers, ends)
+                versions.append(program_version(layers))
             return wire.seal(sections, max(versions))
 
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import onnx
 
 from edgesight.compiler.description import Description, Vector
-from edgesight.compiler.heads.columns import find_heads, parse_selector
+from edgesight.compiler.heads.columns import find_heads, output_names
 from edgesight.compiler.heads.tail import Tail
 from edgesight.compiler.onnx import graphs
 from edgesight.core.errors import ModelError
-from edgesight.core.manifest import DetectorManifest, EmbeddingManifest, Manifest, naming
+from edgesight.core.manifest import DetectorManifest, Manifest, naming
 
 _CROP_SIDES = range(32, 1025)
 _LONGEST_EMBEDDING = 4096
@@ -36,10 +36,14 @@ class SourceModel:
                 )
             if isinstance(manifest, DetectorManifest):
                 self.fixed_size = None if manifest.input.any_size else declared
-                self.body = self._cut_at_maps(manifest, model)
+                self._tail = Tail(model, _existing(model, output_names(manifest)))
+                self.body = graphs.cut(model, self._tail.maps, self.fixed_size)
+                inferred = onnx.shape_inference.infer_shapes(self.body).graph.output
+                self._tail.check_ranks([len(x.type.tensor_type.shape.dim) or 4 for x in inferred])
             else:
                 self.fixed_size = declared = _crop_size(stated or declared)
-                self.body = self._cut_at_embedding(manifest, model)
+                outputs = _existing(model, [manifest.embedding.output])
+                self.body = graphs.cut(model, outputs, declared)
         self.probe_size = declared or _PROBE_SIZE
         padded = manifest.input.padded
         others = [] if self.fixed_size else [(padded(w), padded(h)) for w, h in _OTHER_SIZES]
@@ -55,22 +59,13 @@ class SourceModel:
             vector = Vector(_embedding_length(shapes[0]), hashlib.sha256(self.weights).digest())
             return Description(self.manifest, self.fixed_size, vector)
 
-    def _cut_at_maps(self, manifest: DetectorManifest, model: onnx.ModelProto) -> onnx.ModelProto:
-        listed = [x for selectors in manifest.outputs.selectors().values() for x in selectors]
-        self._tail = Tail(model, list(dict.fromkeys(parse_selector(x)[0] for x in listed)))
-        body = graphs.cut(model, self._tail.maps, self.fixed_size)
-        inferred = onnx.shape_inference.infer_shapes(body).graph.output
-        self._tail.check_ranks([len(x.type.tensor_type.shape.dim) or 4 for x in inferred])
-        return body
 
-    def _cut_at_embedding(
-        self, manifest: EmbeddingManifest, model: onnx.ModelProto
-    ) -> onnx.ModelProto:
-        output = manifest.embedding.output
-        if not any(output in node.output for node in model.graph.node):
-            outputs = ", ".join(x.name for x in model.graph.output)
-            raise ModelError(f"it has no output named {output!r}, only {outputs}")
-        return graphs.cut(model, [output], self.fixed_size)
+def _existing(model: onnx.ModelProto, names: list[str]) -> list[str]:
+    for name in names:
+        if not any(name in node.output for node in model.graph.node):
+            listed = ", ".join(x.name for x in model.graph.output)
+            raise ModelError(f"the network has no output {name!r}; it has: {listed}")
+    return names
 
 
 def _crop_size(size: Sequence[int] | None) -> tuple[int, int]:

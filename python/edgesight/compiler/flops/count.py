@@ -1,9 +1,8 @@
 """Adds up the costs of a graph's nodes."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from edgesight.compiler.onnx.shapes import Tensor, Unknown
 from edgesight.core.errors import ArgumentError, ModelError
 
 Size = tuple[int, int]
-_Value = Tensor | Unknown | None
 
 DEFAULT_SIZE = (640, 480)
 
@@ -59,7 +57,6 @@ class Costs:
         self._graph = shapes.ShapeInference(model)
         self._usual_size = size or self._graph.declared_size or DEFAULT_SIZE
         self._padded = padded
-        self._cost = cache(_cost)
 
     def count(self, size: Size | None = None) -> Count:
         """At this (width, height), padded as the model's manifest asks."""
@@ -69,42 +66,22 @@ class Costs:
             raise ArgumentError("this network takes no image, so it takes no size")
         tensors = self._graph.tensors(size)
         layers: list[NodeCost] = []
-        seen: set[str] = set()
+        seen: set[str] = set()  # weights that layers share count once
         for node in self._graph.nodes:
-            inputs = tuple(map(tensors.get, node.inputs))
             output = tensors.get(node.outputs[0]) if node.outputs else None
             if isinstance(output, Unknown) and output.misfit and node.operator in shapes.PRODUCTS:
                 at = "{}x{}".format(*size) if size else "its declared size"
                 raise ModelError(f"the network cannot run at {at}: {output.misfit}")
-            if found := self._cost(node, inputs, output):
-                layer, weights = found
-                if shared := seen.intersection(weights):
-                    layer = layer._replace(params=layer.params - sum(weights[x] for x in shared))
-                seen.update(weights)
-                layers.append(layer)
+            if isinstance(output, Tensor) and output.constant:
+                continue  # a runtime works it out once
+            inputs = [x if isinstance(x, Tensor) else None for x in map(tensors.get, node.inputs)]
+            given, params = [x.shape if x else None for x in inputs], 0
+            learnt = rules.weight_inputs(node.operator, given)
+            for index, (name, x) in enumerate(zip(node.inputs, inputs, strict=True)):
+                if index in learnt and x and x.constant and name not in seen:
+                    params += prod(x.shape)
+                    seen.add(name)
+            shape = output.shape if isinstance(output, Tensor) else None
+            cost = rules.cost(node, given, shape)
+            layers.append(NodeCost(node.name, node.operator, shape, params, *cost))
         return Count(size, layers)
-
-
-def _cost(
-    node: shapes.Node, inputs: tuple[_Value, ...], output: _Value
-) -> tuple[NodeCost, Mapping[str, int]] | None:
-    """The layer and its weights. None for work on constants, which a runtime does once."""
-    if isinstance(output, Tensor) and output.constant:
-        return None
-    given = [x.shape if isinstance(x, Tensor) else None for x in inputs]
-    learnt = rules.weight_inputs(node.operator, given)
-    weights = {
-        name: prod(x.shape)
-        for index, (name, x) in enumerate(zip(node.inputs, inputs, strict=True))
-        if index in learnt and isinstance(x, Tensor) and x.constant
-    }
-    shape = output.shape if isinstance(output, Tensor) else None
-    cost, uncounted = (0, 0), None
-    if not rules.has_rule(node.operator, node.attributes):
-        uncounted = "no rule"
-    elif shape is None:
-        uncounted = "shape unknown"
-    else:
-        cost = rules.cost(node.operator, node.attributes, given, shape)
-    params = sum(weights.values())
-    return NodeCost(node.name, node.operator, shape, params, *cost, uncounted), weights

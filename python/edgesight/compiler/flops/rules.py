@@ -6,9 +6,8 @@ from Feng et al., "Detect Faces Efficiently: A Survey and Evaluations".
 
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import Any
 
-from edgesight.compiler.onnx.shapes import CONVOLUTIONS, PRODUCTS, Shape
+from edgesight.compiler.onnx.shapes import CONVOLUTIONS, PRODUCTS, Node, Shape
 
 
 def _each(costs: Mapping[int, str]) -> dict[str, int]:
@@ -38,40 +37,36 @@ _FOR_EACH_INPUT = _each(
     }
 )
 _RESIZING = {"nearest": 0, "linear": 19, "bilinear": 19}
-_VARIADIC = ("Max", "Min", "Sum")
 
 
-def _for_each_output(operator: str, attributes: Mapping[str, Any]) -> int | None:
-    if operator in ("Resize", "Upsample"):
-        return _RESIZING.get(attributes.get("mode", "nearest"))
-    if operator in ("MaxPool", "AveragePool"):
-        return prod(attributes.get("kernel_shape", ()))
-    return _FOR_EACH_OUTPUT.get(operator)
-
-
-def has_rule(operator: str, attributes: Mapping[str, Any]) -> bool:
-    special = operator in PRODUCTS or operator in _FOR_EACH_INPUT or operator in _VARIADIC
-    return special or _for_each_output(operator, attributes) is not None
+def _for_each_output(node: Node) -> int | None:
+    if node.operator in ("Resize", "Upsample"):
+        return _RESIZING.get(node.attributes.get("mode", "nearest"))
+    if node.operator in ("MaxPool", "AveragePool"):
+        return prod(node.attributes.get("kernel_shape", ()))
+    if node.operator in ("Max", "Min", "Sum"):
+        return len(node.inputs) - 1
+    return _FOR_EACH_OUTPUT.get(node.operator)
 
 
 def cost(
-    operator: str, attributes: Mapping[str, Any], inputs: Sequence[Shape | None], output: Shape
-) -> tuple[int, int]:
-    """Multiply-adds and FLOPs, where there is a rule. An input that is left out is None."""
+    node: Node, inputs: Sequence[Shape | None], output: Shape | None
+) -> tuple[int, int, str | None]:
+    """Multiply-adds, FLOPs, and why there is no count. None is a shape unknown or left out."""
+    operator, each = node.operator, _for_each_output(node)
+    if each is None and operator not in PRODUCTS and operator not in _FOR_EACH_INPUT:
+        return 0, 0, "no rule"
+    if output is None:
+        return 0, 0, "shape unknown"
     outputs, first = prod(output), (inputs[0] if inputs else None) or ()
-    if operator in PRODUCTS:
-        second, bias = (inputs[i] if 0 <= i < len(inputs) else None for i in PRODUCTS[operator])
-        if operator in CONVOLUTIONS:
-            places = prod(first) if operator == "ConvTranspose" else outputs
-            macs = places * prod((second or ())[1:])
-        else:
-            macs = outputs * first[0 if attributes.get("transA") else -1]
-        return macs, macs + max(macs - outputs, 0) + (0 if bias is None else outputs)
-    if operator in _FOR_EACH_INPUT:
-        return 0, prod(first) * _FOR_EACH_INPUT[operator]
-    if operator in _VARIADIC:
-        return 0, outputs * (len(inputs) - 1)
-    return 0, outputs * (_for_each_output(operator, attributes) or 0)
+    if operator not in PRODUCTS:
+        return 0, prod(first) * _FOR_EACH_INPUT[operator] if each is None else outputs * each, None
+    second, bias = (inputs[i] if 0 <= i < len(inputs) else None for i in PRODUCTS[operator])
+    if operator in CONVOLUTIONS:
+        macs = (prod(first) if operator == "ConvTranspose" else outputs) * prod((second or ())[1:])
+    else:
+        macs = outputs * first[0 if node.attributes.get("transA") else -1]
+    return macs, macs + max(macs - outputs, 0) + (0 if bias is None else outputs), None
 
 
 def weight_inputs(operator: str, inputs: Sequence[Shape | None]) -> Sequence[int]:

@@ -14,6 +14,7 @@ from edgesight.core.errors import ModelError
 from edgesight.core.manifest import DetectorManifest
 
 SQUASHES = ("none", "sigmoid", "softmax")
+_MAY_END_IN = {"scores": SQUASHES, "quality": ("none", "sigmoid")}
 
 
 class Origins(NamedTuple):
@@ -62,13 +63,18 @@ def parse_selector(selector: str) -> tuple[str, slice]:
     return name, slice(first, (int(stop) if stop else None) if colon else first + 1)
 
 
+def output_names(manifest: DetectorManifest) -> list[str]:
+    listed = [x for selectors in manifest.outputs.selectors().values() for x in selectors]
+    return list(dict.fromkeys(parse_selector(x)[0] for x in listed))
+
+
 def find_heads(
     manifest: DetectorManifest,
     origins: dict[str, Origins],
     shapes: Sequence[Sequence[int]],
     size: tuple[int, int],
 ) -> Heads:
-    decoder = manifest.decoder
+    decoder, outputs = manifest.decoder, manifest.outputs
     grids = [(shape[3], shape[2]) for shape in shapes]
     levels = sorted({grids[m] for x in origins.values() for m in np.unique(x.map)}, reverse=True)
     found = [max(size[0] / columns, size[1] / rows) for columns, rows in levels]
@@ -81,7 +87,7 @@ def find_heads(
             f"{[round(x) for x in found]}, but the manifest says {decoder.strides}"
         )
 
-    selectors = manifest.outputs.selectors()
+    selectors = outputs.selectors()
     columns = []
     tables: dict[str, list[Any]] = {field: [] for field in selectors}
     for index, grid in enumerate(levels):
@@ -97,30 +103,26 @@ def find_heads(
             ]
         )
 
-    score_squash = _squash("scores", tables["scores"], manifest.outputs.score_activation)
-    quality_squash = _squash("quality", tables["quality"], manifest.outputs.quality_activation)
+    endings = {"scores": outputs.score_activation, "quality": outputs.quality_activation}
+    squash = {field: _squash(field, tables[field], endings.get(field, "none")) for field in tables}
     classes = decoder.classes or ["face"]
     wanted = {
-        "scores": len(classes) + (score_squash == "softmax"),
+        "scores": len(classes) + (squash["scores"] == "softmax"),
         "quality": len(selectors["quality"][:1]),
         "boxes": 4,
         "landmarks": 10 if selectors["landmarks"] else 0,
     }
     for field, count in wanted.items():
+        named = f"outputs.{field} ({', '.join(selectors[field])})"
         for stride, table in zip(decoder.strides, tables[field], strict=True):
             if table.shape[1] != count:
                 raise ModelError(
-                    f"outputs.{field} ({', '.join(selectors[field])}) gives {table.shape[1]} "
-                    f"values for each of the {len(table)} anchors at stride {stride}, not {count}"
+                    f"{named} gives {table.shape[1]} values for each of the {len(table)} anchors "
+                    f"at stride {stride}, not {count}"
                 )
-    for field, squash in (
-        ("boxes", _squash("boxes", tables["boxes"], "none")),
-        ("landmarks", _squash("landmarks", tables["landmarks"], "none")),
-        ("quality", quality_squash.replace("sigmoid", "none")),
-    ):
-        if squash != "none":
-            raise ModelError(f"outputs.{field} ({', '.join(selectors[field])}) ends in a {squash}")
-    return Heads(columns, score_squash, quality_squash, classes)
+        if squash[field] not in _MAY_END_IN.get(field, ("none",)):
+            raise ModelError(f"{named} ends in a {squash[field]}")
+    return Heads(columns, squash["scores"], squash["quality"], classes)
 
 
 def _select(

@@ -22,14 +22,9 @@ class Tail:
         self._model = model
         self._outputs = outputs
         self._producers = {name: node for node in model.graph.node for name in node.output}
-        self._image = graphs.image_input(model)[0]
-        self._traced: set[str] = set()
-        self._folded: set[str] = set()
+        self._traced: set[str] = set()  # what the tail makes, of the maps or of their shapes
         self.maps: list[str] = []
         for name in outputs:
-            if name not in self._producers:
-                listed = ", ".join(x.name for x in model.graph.output)
-                raise ModelError(f"the network has no output {name!r}; it has: {listed}")
             self._follow_data(name)
 
     def _follow_data(self, name: str) -> None:
@@ -52,9 +47,9 @@ class Tail:
 
     def _follow_shape(self, name: str) -> None:
         node = self._producers.get(name)
-        if node is None or name in self._folded:
+        if node is None or name in self._traced:
             return
-        self._folded.add(name)
+        self._traced.add(name)
         for source in node.input:
             if node.op_type != "Shape":
                 self._follow_shape(source)
@@ -76,14 +71,14 @@ class Tail:
         starts = np.cumsum([0, *map(math.prod, shapes)])
         total = int(starts[-1])
         values = graphs.constants_of(self._model)
-        values[self._image] = graphs.shaped((1, 3, size[1], size[0]))
+        values[graphs.image_input(self._model)[0]] = graphs.shaped((1, 3, size[1], size[0]))
         for name, start, shape in zip(self.maps, starts, shapes, strict=False):
             values[name] = start + np.arange(math.prod(shape)).reshape(shape)
         groups, group_sizes = np.zeros((2, total), np.int64)
 
         opset = graphs.opset_of(self._model)
         for node in self._model.graph.node:
-            if not (self._traced | self._folded).intersection(node.output):
+            if not self._traced.intersection(node.output):
                 continue
             if node.op_type not in ("Sigmoid", "Softmax"):
                 values |= graphs.evaluate(node, values, opset)

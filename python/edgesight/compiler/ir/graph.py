@@ -34,10 +34,24 @@ class Window(NamedTuple):
         return (self.size - 1) * self.dilation + 1
 
 
+@dataclass
+class Encoding:
+    """A layer's numbers as its kernel takes them. Real value = (stored value - zero) x scale."""
+
+    scale: Any = 1.0  # for each channel, as is `zero`
+    zero: Any = 0.0
+    activation: Activation = Activation.NONE
+    weights: list[Any] = field(default_factory=list)  # for each term
+    constants: dict[str, Any] = field(default_factory=dict)
+    weight_type: str = "f4"
+    run: int = 4  # see quantize/rounding.py
+    fraction_bits: int = 0
+
+
 @dataclass(eq=False)
 class Term:
-    """Weights are (out, height, width, in) for a CONV, (out, in) for a LINEAR, a NORM's gains, an
-    OFFSET's table, an ATTENTION's temperatures, and (channels, taps) otherwise.
+    """Weights are (out, height, width, in) for a CONV or a LINEAR, a NORM's gains, an OFFSET's
+    table, an ATTENTION's temperatures, and (channels, taps) otherwise.
     """
 
     input: Layer
@@ -62,6 +76,9 @@ class Layer:
     statistics: Reals = field(default_factory=lambda: np.zeros((3, 0)))  # lowest, highest, mean
     keeps_floats: bool = False  # even in int8
     type: Type = Type.FLOAT  # of its map
+    streamed: bool = False  # only the next layer reads it, so a few rows are enough
+    deferred: bool = False  # its rows are computed when asked for
+    encoding: Encoding = field(default_factory=Encoding)
 
     @property
     def size(self) -> tuple[int, ...]:

@@ -24,18 +24,13 @@ class Op(Enum):
     DEPTHWISE = 2, 1, Trait.INTEGERS, "windows parts"
     MAX_POOL = 3, 1, Trait.INTEGERS, "windows rounds_up parts"
     MIX = 4, 1, Trait.INTEGERS, "like factor part_count parts"
-    LINEAR = 5, 2, Trait.SPANS | Trait.DENSE, "input channels addend arithmetic weights"
-    NORM = 6, 2, Trait.SPANS, "input channels mode epsilon weights bias"
-    SLICE = 7, 2, Trait.SPANS, "input channels first_channel"
-    OFFSET = 8, 2, Trait.SPANS, "input channels pixels weights"
-    CLIPPED_DEPTHWISE = (
-        9,
-        2,
-        Trait.SPANS | Trait.READS_WHOLE_MAP,
-        "input channels side weights bias",
-    )
-    ATTENTION = 10, 2, Trait.WHOLE_MAPS | Trait.GAPLESS, "input channels heads weights"
-    AVERAGE = 11, 2, Trait.WHOLE_MAPS, "input channels"
+    LINEAR = 5, 2, Trait.SPANS | Trait.DENSE, "input addend arithmetic weights"
+    NORM = 6, 2, Trait.SPANS, "input mode epsilon weights bias"
+    SLICE = 7, 2, Trait.SPANS, "input first_channel"
+    OFFSET = 8, 2, Trait.SPANS, "input pixels weights"
+    CLIPPED_DEPTHWISE = 9, 2, Trait.SPANS | Trait.READS_WHOLE_MAP, "input side weights bias"
+    ATTENTION = 10, 2, Trait.WHOLE_MAPS | Trait.GAPLESS, "input heads weights"
+    AVERAGE = 11, 2, Trait.WHOLE_MAPS, "input"
 
     def __init__(self, code: int, version: int, traits: Trait, fields: str) -> None:
         self.code, self.version, self.traits, self.fields = code, version, traits, fields.split()

@@ -1,7 +1,6 @@
 """Finds the groups of ONNX nodes that exporters make of GELU and of attention, and joins them."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,17 +31,13 @@ _JOINED = {
     "ChannelAttention": (_ATTENTION, ["q", "k", "v", "temperature", "least q", "least k"]),
 }
 _LAST_AXIS = ([-1], [3])
-_SETTINGS: dict[str, Callable[[dict[str, Any]], bool]] = {
-    "ReduceL2": lambda x: x["keepdims"] and x.get("axes") in _LAST_AXIS,
-    "Softmax": lambda x: [x["axis"]] in _LAST_AXIS,
-    "Transpose": lambda x: x.get("perm") == [0, 1, 3, 2],
-}
 
 
 class _Matcher:
     def __init__(self, body: onnx.ModelProto) -> None:
         self._opset = graphs.opset_of(body)
-        self._makers = {name: node for node in body.graph.node for name in node.output}
+        standard = [node for node in body.graph.node if node.domain in graphs.DOMAINS]
+        self._makers = {name: node for node in standard for name in node.output}
         self._constants = graphs.constants_of(body)
 
     def match(self, pattern: Any, tensor: str, bound: dict[str, str]) -> dict[str, str] | None:
@@ -69,12 +64,15 @@ class _Matcher:
 
     def _has_settings(self, node: onnx.NodeProto) -> bool:
         settings = graphs.defaults_of(node, self._opset) | graphs.attributes_of(node)
-        if node.op_type == "ReduceL2" and len(node.input) > 1:
-            settings["axes"] = np.ravel(self._constants.get(node.input[1], [])).tolist()
-        if node.op_type == "Clip":
-            return not any(node.input[2:])
-        usual = node.op_type not in _SETTINGS or _SETTINGS[node.op_type](settings)
-        return usual and node.domain in graphs.DOMAINS
+        match node.op_type:
+            case "ReduceL2":
+                axes = self._constants.get(node.input[-1], settings.get("axes"))
+                return bool(settings["keepdims"]) and np.ravel(axes).tolist() in _LAST_AXIS
+            case "Softmax":
+                return [settings["axis"]] in _LAST_AXIS
+            case "Transpose":
+                return settings.get("perm") == [0, 1, 3, 2]
+        return node.op_type != "Clip" or not any(node.input[2:])
 
 
 def fused_nodes(body: onnx.ModelProto) -> list[onnx.NodeProto]:

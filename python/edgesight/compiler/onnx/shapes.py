@@ -151,9 +151,8 @@ class ShapeInference:
             from onnx.inliner import inline_local_functions
 
             model = inline_local_functions(model)
-        self._stored = stored = {
-            name: _stored(x) for name, x in graphs.stored_tensors(model).items()
-        }
+        stored = {name: _stored(x) for name, x in graphs.stored_tensors(model).items()}
+        self._stored = stored
         self.nodes = [Node(x, model) for x in model.graph.node if not stored.keys() & x.output]
         self._infer = {node.signature: cache(node.infer) for node in self.nodes}
         inputs = [x for x in model.graph.input if x.name not in stored]
@@ -175,9 +174,8 @@ class ShapeInference:
         for name, kind in self._inputs.items():
             sides = self._declared(name)
             if name == self._image and size:
-                channels = sides[3 if self._channels_last else 1] or 3
-                sides[1:] = size[::-1]
-                sides.insert(3 if self._channels_last else 1, channels)
+                planes, pixels = [sides[1] or 3, *size[::-1]], [*size[::-1], sides[3] or 3]
+                sides[1:] = pixels if self._channels_last else planes
             known = kind.HasField("shape") and all(sides)
             tensors[name] = Tensor(tuple(sides), kind.elem_type) if known else Unknown()
         for node in self.nodes:

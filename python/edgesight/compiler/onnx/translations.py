@@ -102,9 +102,8 @@ def resize(built: Builder, options: Options, x: Layer, *targets: Any) -> Layer:
 
 def clip(built: Builder, options: Options, x: Layer, low: Any = None, high: Any = None) -> Layer:
     require(np.all(options.get("min", low) == 0), " with a minimum other than 0")
-    return built.activated(
-        x, Activation.CLAMP, options.get("max", np.inf if high is None else high)
-    )
+    limit = options.get("max", np.inf if high is None else high)
+    return built.activated(x, Activation.CLAMP, limit)
 
 
 def gelu(built: Builder, _: Options, x: Layer) -> Layer:

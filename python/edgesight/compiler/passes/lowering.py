@@ -37,7 +37,6 @@ def lower_floats(outputs: list[Layer], fixed_size: bool) -> None:
         plain = layer.activation == Activation.NONE
         if layer.op == Op.CONV:
             layer.op = Op.LINEAR
-            layer.terms[0].weights = layer.terms[0].weights[:, 0, 0]
         elif plain and fixed_size and layer.op == Op.DEPTHWISE and _can_clip(layer):
             layer.op, layer.options = Op.CLIPPED_DEPTHWISE, {"side": layer.windows[0].size}
         elif plain and layer.op == Op.MIX and len(layer.parts) == 1 and len(layer.terms) == 2:

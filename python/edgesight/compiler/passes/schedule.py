@@ -1,6 +1,5 @@
 """Decides which maps are kept whole, and which layers wait until their rows are wanted."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 
 from edgesight.compiler.ir.graph import Layer, in_order, readers_of
@@ -13,22 +12,6 @@ _MOST_OVERLAP = 8
 _SPAN_PIXELS = 64
 
 
-@dataclass(frozen=True)
-class Schedule:
-    layers: list[Layer]
-    outputs: list[Layer]
-    streamed: set[Layer]
-    deferred: set[Layer]
-
-    @property
-    def version(self) -> int:
-        """The first bundle version that can hold it."""
-        links = [(x, y) for x, y in pairwise(self.layers) if x in self.streamed]
-        mixes = any(x.has(Trait.SPANS) != y.has(Trait.SPANS) for x, y in links)
-        defers = any(layer.has(Trait.SPANS) for layer in self.deferred)
-        return max(3 if mixes or defers else 1, *(layer.op.version for layer in self.layers))
-
-
 def _can_chain(layer: Layer, following: Layer) -> bool:
     """A chain makes single rows unless all its layers make spans, which short rows need."""
     alike = layer.has(Trait.SPANS) == following.has(Trait.SPANS)
@@ -36,11 +19,12 @@ def _can_chain(layer: Layer, following: Layer) -> bool:
     return not whole and (alike or layer.size[1] >= _SPAN_PIXELS)
 
 
-def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> Schedule:
+def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> list[Layer]:
+    """Marks the layers, and returns them in the order that they run."""
     layers = in_order(outputs)
     readers = readers_of(layers)
     eager = set(in_order(eager_outputs))
-    streamed, overlap = set(), 0.0
+    overlap = 0.0
     for layer, following in pairwise(layers):
         stride = layers[0].size[0] / layer.size[0]
         worth_ending = (
@@ -50,17 +34,16 @@ def schedule(outputs: list[Layer], eager_outputs: list[Layer]) -> Schedule:
             and overlap >= _MOST_OVERLAP
         )
         upsampled = any(term.upsampled and term.input is layer for term in following.terms)
-        if (
+        layer.streamed = (
             readers[layer] == [following]
             and layer not in outputs
             and not (upsampled or worth_ending)
             and _can_chain(layer, following)
-        ):
-            streamed.add(layer)
-        else:
+        )
+        if not layer.streamed:
             overlap = 0.0
         down = following.windows[0]
         overlap += max(down.extent - down.stride, 0) / 2 * stride
-    idle = {layer for layer in outputs if layer not in eager and not readers[layer]}
-    deferred = {layer for layer in idle if not layer.has(Trait.MAKES_WHOLE_MAP)}
-    return Schedule(layers, outputs, streamed, deferred)
+    for layer in outputs:
+        layer.deferred = not (layer in eager or readers[layer] or layer.has(Trait.MAKES_WHOLE_MAP))
+    return layers

@@ -6,10 +6,9 @@ Every channel has its own scale, which the next layer's weights absorb. A layer 
 
 import numpy as np
 
-from edgesight.compiler.ir.graph import Layer, Reals
+from edgesight.compiler.ir.graph import Encoding, Layer, Reals
 from edgesight.compiler.ir.operators import Activation, Op, Type
-from edgesight.compiler.quantize.encoding import ONE, Encoding
-from edgesight.compiler.quantize.rounding import choose_run, round_weights
+from edgesight.compiler.quantize.rounding import ONE, choose_run, round_dense
 from edgesight.core.errors import ModelError
 
 _LARGEST = 32700  # leaves room for rounding
@@ -38,7 +37,7 @@ class _Target:
     def encoding(self, unit: Reals) -> tuple[Encoding, Reals]:
         """Also returns what must be added to the sum, in its units."""
         layer, zeros = self._layer, np.zeros(self._layer.channels)
-        encoding = Encoding(unit, zeros, layer.activation)
+        encoding = Encoding(unit, zeros, layer.activation, weight_type="i2")
         if layer.activation == Activation.LEAKY:
             encoding.constants["alpha"] = np.rint(layer.alpha * (ONE - 1))
         elif layer.activation == Activation.CLAMP:
@@ -60,34 +59,28 @@ class _Target:
         return encoding, offset
 
 
-def encode_dense(layer: Layer, source: Encoding) -> Encoding:
-    target = _Target(layer)
-    weights = layer.terms[0].weights * source.scale
+def encode_dense(layer: Layer) -> Encoding:
+    target, (_, height, width, inputs) = _Target(layer), layer.terms[0].weights.shape
     joined = layer.input.op == Op.IMAGE and layer.windows[1].dilation == 1
-    tap_values = weights.shape[3] * (weights.shape[2] if joined else 1)
-    run = choose_run(tap_values, weights[0].size)
-    least_step = np.maximum(np.abs(layer.bias) / 2**28, target.least_unit / 2**12)
-    whole, step = round_weights(weights, tap_values, run, least_step)
+    tap_values = inputs * (width if joined else 1)
+    run = choose_run(tap_values, height * width * inputs)
+    whole, step, start, bias = round_dense(layer, tap_values, run, target.least_unit / 2**12)
     shift = np.maximum(np.ceil(np.log2(target.least_unit / step)), 0)
     encoding, offset = target.encoding(step * 2**shift)
-
-    # On a typical input, the bias makes up for what rounding did to the weights.
-    typical = layer.input.statistics[2] / source.scale
-    bias = layer.bias + weights.sum((1, 2)) @ typical
-    start = bias / step - whole.sum((1, 2)) @ (typical + source.zero) + offset * 2**shift
+    start = start + bias / step + offset * 2**shift
     encoding.constants |= {"wide_bias": np.rint(start + (2**shift - 1) / 2), "shift": shift}
-    encoding.weights, encoding.run = [whole], run
+    encoding.weights, encoding.weight_type, encoding.run = [whole], "i1", run
     return encoding
 
 
-def encode_per_channel(layer: Layer, *inputs: Encoding) -> Encoding:
+def encode_per_channel(layer: Layer) -> Encoding:
     """These sums wrap, so their unit is chosen to hold the worst that any input can do."""
-    target, sources, bias = _Target(layer), iter(inputs), layer.bias.copy()
+    target, bias = _Target(layer), layer.bias.copy()
     lowest, highest, least_unit = np.zeros((3, layer.channels))
     gains = []
     for part, span in zip(layer.parts, layer.part_channels(), strict=True):
         for term in part:
-            source, bytes_in = next(sources), term.input.type == Type.BYTE
+            source, bytes_in = term.input.encoding, term.input.type == Type.BYTE
             gain = term.weights * (source.scale / (128 if bytes_in else 1) * ONE)[:, None]
             bias[span] -= term.weights.sum(1) * source.zero * source.scale
             never_negative = bytes_in or source.activation == Activation.CLAMP

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from edgesight.compiler.ir.graph import Layer, Reals
+from edgesight.compiler.ir.graph import Encoding, Layer, Reals
 from edgesight.compiler.ir.operators import Activation, NormMode, Type
-from edgesight.compiler.quantize.encoding import ONE, Encoding
 from edgesight.compiler.quantize.policy import FEW_PIXELS, is_small
-from edgesight.compiler.quantize.rounding import round_matrix
+from edgesight.compiler.quantize.rounding import ONE, round_dense
 from edgesight.core.errors import ModelError
 
 _FINEST_FRACTION = 10
@@ -16,9 +15,9 @@ _HEADROOM = 1.25
 _LEAST_GELU = -0.172
 
 
-def encode_norm(layer: Layer, source: Encoding) -> Encoding:
+def encode_norm(layer: Layer) -> Encoding:
     scale, zero = _steps(layer)
-    gains = layer.terms[0].weights * source.scale / scale
+    gains = layer.terms[0].weights * layer.input.encoding.scale / scale
     return Encoding(scale, zero, weights=[gains], constants={"bias": layer.bias / scale + zero})
 
 
@@ -41,22 +40,11 @@ def _steps(layer: Layer) -> tuple[Reals, Reals]:
     return span / 255, np.rint(-low / span * 255)
 
 
-def _choose_run(layer: Layer) -> int:
-    """Longer runs are faster and coarser. Large maps take the time, and can bear the noise."""
-    return 1 if is_small(layer) else 4 if math.prod(layer.size) <= 4 * FEW_PIXELS else 8
-
-
-def encode_linear(layer: Layer, source: Encoding, *_addend: Encoding) -> Encoding:
-    encoding = Encoding(*_steps(layer), layer.activation, run=_choose_run(layer))
-    weights = layer.terms[0].weights * source.scale
-    least_step = np.maximum(np.abs(layer.bias) / 2**28, 1e-12)
-    whole, step = round_matrix(weights, encoding.run, least_step)
-    encoding.weights = [whole]
-
-    # On a typical input, the bias makes up for what rounding did to the weights.
-    typical = layer.input.statistics[2] / source.scale
-    bias = layer.bias + (weights - whole * step[:, None]) @ typical
-    start = -whole @ source.zero
+def encode_linear(layer: Layer) -> Encoding:
+    # Longer runs are faster and coarser. Large maps take the time, and can bear the noise.
+    run = 1 if is_small(layer) else 4 if math.prod(layer.size) <= 4 * FEW_PIXELS else 8
+    whole, step, start, bias = round_dense(layer, layer.input.channels, run, 1e-12)
+    encoding = Encoding(*_steps(layer), layer.activation, [whole], weight_type="i1", run=run)
     if layer.type == Type.FLOAT:
         encoding.constants = {"start": start, "scale": step, "bias": bias}
         return encoding

@@ -26,11 +26,8 @@ def is_small(layer: Layer) -> bool:
 
 def _wanted(reader: Layer, index: int) -> Type | None:
     """What a layer needs of one of its terms. None is any integer."""
-    if (
-        reader.has(Trait.DENSE)
-        and index == 0
-        and not (reader.keeps_floats and reader.size == (1, 1))
-    ):
+    exact = reader.keeps_floats and reader.size == (1, 1)
+    if reader.has(Trait.DENSE) and index == 0 and not exact:
         return Type.BYTE
     if reader.keeps_floats:
         return Type.FLOAT

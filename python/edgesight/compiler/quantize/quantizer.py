@@ -5,31 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgesight.compiler.ir.graph import Layer, Normalization
+from edgesight.compiler.ir.graph import Encoding, Layer, Normalization
 from edgesight.compiler.ir.operators import Op, Type
-from edgesight.compiler.quantize.encoding import Encoding
 from edgesight.compiler.quantize.integers import encode_dense, encode_per_channel
 from edgesight.compiler.quantize.linear import encode_linear, encode_norm
 
-_WITH_INTEGERS: dict[Op, Callable[..., Encoding]] = {
+_WITH_INTEGERS: dict[Op, Callable[[Layer], Encoding]] = {
     Op.CONV: encode_dense,
     Op.DEPTHWISE: encode_per_channel,
-    Op.MAX_POOL: lambda _, source: replace(source, weights=[], constants={}),
+    Op.MAX_POOL: lambda pool: replace(pool.input.encoding, weights=[], constants={}),
     Op.MIX: encode_per_channel,
     Op.LINEAR: encode_linear,
     Op.NORM: encode_norm,
 }
 
 
-def encode(layers: list[Layer], image: Normalization) -> dict[Layer, Encoding]:
-    encodings = {layers[0]: Encoding(1 / np.array(image.std), np.array(image.mean))}
+def encode(layers: list[Layer], image: Normalization) -> None:
+    layers[0].encoding = Encoding(1 / np.array(image.std), np.array(image.mean))
     for layer in layers[1:]:
-        if layer.type == layer.input.type == Type.FLOAT:
-            encodings[layer] = _encode_floats(layer)
-        else:
-            sources = (encodings[term.input] for term in layer.terms)
-            encodings[layer] = _WITH_INTEGERS[layer.op](layer, *sources)
-    return encodings
+        floats = layer.type == layer.input.type == Type.FLOAT
+        layer.encoding = _encode_floats(layer) if floats else _WITH_INTEGERS[layer.op](layer)
 
 
 def _encode_floats(layer: Layer) -> Encoding:

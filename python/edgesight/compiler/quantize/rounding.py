@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from edgesight.compiler.ir.graph import Reals
+from edgesight.compiler.ir.graph import Layer, Reals
+
+ONE = 32768  # of 16-bit fractions
 
 
 def choose_run(tap_values: int, all_values: int) -> int:
@@ -43,19 +45,25 @@ def _round_keeping_sums(weights: Reals) -> Reals:
 
 
 def round_weights(
-    weights: Reals, tap_values: int, run: int, least_unit: Reals
+    weights: Reals, tap_values: int, run: int, least_step: Any
 ) -> tuple[Reals, Reals]:
-    """Whole numbers shaped like `weights` (out, height, width, in), and each channel's unit."""
-    unit = np.maximum(_load(weights, tap_values, run), least_unit)
+    """Whole numbers shaped like `weights` (out, height, width, in), and each channel's step."""
+    step = np.maximum(_load(weights, tap_values, run), least_step)
     whole, left = np.empty_like(weights), np.arange(len(weights))
     while left.size:
-        whole[left] = _round_keeping_sums(weights[left] / unit[left, None, None, None])
+        whole[left] = _round_keeping_sums(weights[left] / step[left, None, None, None])
         left = left[_load(whole[left], tap_values, run) > 1]
-        unit[left] *= 1.008
-    return whole, unit
+        step[left] *= 1.008
+    return whole, step
 
 
-def round_matrix(weights: Reals, run: int, least_unit: Reals) -> tuple[Reals, Reals]:
-    """The same for the (out, in) weights of a linear layer."""
-    whole, unit = round_weights(weights[:, None, None], weights.shape[1], run, least_unit)
-    return whole[:, 0, 0], unit
+def round_dense(layer: Layer, tap_values: int, run: int, least_step: Any) -> tuple[Reals, ...]:
+    """Its weights, their step, the sum that cancels its input's zero points, and its bias."""
+    source = layer.input.encoding
+    weights = layer.terms[0].weights * source.scale
+    least_step = np.maximum(np.abs(layer.bias) / 2**28, least_step)
+    whole, step = round_weights(weights, tap_values, run, least_step)
+    # On a typical input, the bias makes up for what rounding did to the weights.
+    lost = (weights - whole * step[:, None, None, None]).sum((1, 2))
+    bias = layer.bias + lost @ (layer.input.statistics[2] / source.scale)
+    return whole, step, -whole.sum((1, 2)) @ source.zero, bias
