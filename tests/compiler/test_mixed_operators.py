@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import toy_ears as ears
 import toy_models as toys
+from edgesight import _core
 from edgesight.compiler.build import Compilation
 from edgesight.core.manifest import read_manifest
 from edgesight.tools.calibrate import measure_ranges
@@ -81,3 +82,18 @@ def test_ranges_may_lack_a_layer_that_only_a_sum_reads(tmp_path):
     found = es.EarRecognizer(network.bundle(ranges), precision="int8").embed(images)
     expected = ears.plain_embeddings(model, images)
     assert np.linalg.norm(found - expected) < 0.1 * np.linalg.norm(expected - expected.mean(0))
+
+
+def test_plain_convolutions_embed_in_integers_and_stay_close_to_fp32(tmp_path):
+    network = compiled(ears.save(tmp_path, ears.bottlenecks()))
+    bundle, images = network.bundle(measure_ranges(network, ears.crops(40, seed=1))), ears.crops(20)
+    types = [layer[1] for layer in _core.Model(bundle, _core.Precision.INT8).layers()]
+    assert _core.ElementType.FLOAT not in types[:-2]  # all but the layers on a single pixel
+    floats, integers = (
+        es.EarRecognizer(bundle, precision=x).embed(images) for x in ("fp32", "int8")
+    )
+    assert (floats * integers).sum(1).min() > 0.999
+    # Random weights make all embeddings alike, so what tells them apart must survive too.
+    floats, integers = floats - floats.mean(0), integers - floats.mean(0)
+    lengths = np.linalg.norm(floats, axis=1) * np.linalg.norm(integers, axis=1)
+    assert ((floats * integers).sum(1) / lengths).min() > 0.99

@@ -106,6 +106,26 @@ def convolutional(seed=0):
     return g.ending(g.linear(x, 24))
 
 
+def bottlenecks(seed=0):
+    """As MobileFaceNet: PReLUs, inverted residuals, and a last window that covers the map."""
+    g = EarGraph(seed)
+
+    def rectified(x, channels, *kernel, **options):
+        slopes = g.random.uniform(-0.3, 0.6, (channels, 1, 1))
+        return g.op("PRelu", g.conv(x, channels, *kernel, **options), slopes)
+
+    def bottleneck(x, stride):
+        wide = rectified(rectified(x, 32, (1, 1)), 32, group=32, strides=[stride] * 2)
+        return g.conv(wide, 16, (1, 1))
+
+    x = rectified("image", 16, strides=[2, 2])
+    for _ in range(2):
+        x = bottleneck(x, 2)
+        x = g.op("Add", x, bottleneck(x, 1))
+    x = g.conv(rectified(x, 48, (1, 1)), 48, (4, 6), group=48, pads=[0] * 4)
+    return g.ending(g.op("Flatten", g.conv(x, 24, (1, 1))))
+
+
 def transformer_detector(seed=0):
     """A detector of any size from the same operators. Its heads are linear layers."""
     g = EarGraph(seed)
