@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "bindings/arrays.h"
-#include "engine/ops/low_rank.h"
+#include "engine/low_rank.h"
 #include "engine/runtime/dispatch.h"
 #include "pipeline/detect/decode.h"
 #include "pipeline/detect/nms.h"

@@ -66,7 +66,7 @@ class _Matcher:
         settings = graphs.defaults_of(node, self._opset) | graphs.attributes_of(node)
         match node.op_type:
             case "ReduceL2":
-                axes = self._constants.get(node.input[-1], settings.get("axes"))
+                axes = self._constants.get(node.input[-1], settings.get("axes", []))
                 return bool(settings["keepdims"]) and np.ravel(axes).tolist() in _LAST_AXIS
             case "Softmax":
                 return [settings["axis"]] in _LAST_AXIS
