@@ -28,22 +28,22 @@ class LowRankLinear {
     constexpr size_t kSpan = 48;  // whole tiles on every instruction set
     const size_t span = std::min(rows, kSpan);
     const int in = inputs(), out = outputs(), rank = up_.inputs;
-    const Buffer scratch(span * size_t(4 * (padded(in) + padded(rank) + padded(out)) +
-                                       padded(std::max(in, rank)) + kPeakBytes) +
-                         kRowSlack);
-    float* const waist = scratch.as<float>();
-    float* const padded_in = waist + span * padded(rank);
-    float* const padded_out = padded_in + span * padded(in);
-    uint8_t* const bytes = reinterpret_cast<uint8_t*>(padded_out + span * padded(out));
+    // The caller's rows are used in place if they are whole blocks.
+    const size_t in_floats = in % kBlock ? span * padded(in) : 0;
+    const size_t out_floats = out % kBlock ? span * padded(out) : 0;
+    const size_t byte_count = span * (padded(std::max(in, rank)) + kPeakBytes) + kRowSlack;
+    const Buffer scratch(4 * (span * padded(rank) + in_floats + out_floats) + byte_count);
+    float *const waist = scratch.as<float>(), *const padded_in = waist + span * padded(rank);
+    float* const padded_out = padded_in + in_floats;
+    uint8_t* const bytes = reinterpret_cast<uint8_t*>(padded_out + out_floats);
     for (size_t done = 0; done < rows; done += span) {
       const float* const from = input + done * size_t(in);
       float* const to = output + done * size_t(out);
       const int count = int(std::min(span, rows - done));
-      // The caller's rows are used in place if they are whole blocks.
-      if (in % kBlock) copy_rows(from, in, count, in, padded_in, padded(in));
-      down_.apply(in % kBlock ? padded_in : from, count, bytes, waist);
-      up_.apply(waist, count, bytes, out % kBlock ? padded_out : to);
-      if (out % kBlock) copy_rows(padded_out, padded(out), count, out, to, out);
+      if (in_floats) copy_rows(from, in, count, in, padded_in, padded(in));
+      down_.apply(in_floats ? padded_in : from, count, bytes, waist);
+      up_.apply(waist, count, bytes, out_floats ? padded_out : to);
+      if (out_floats) copy_rows(padded_out, padded(out), count, out, to, out);
     }
   }
 
