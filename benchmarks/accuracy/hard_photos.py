@@ -37,6 +37,10 @@ class Portrait(NamedTuple):
     def sides(self) -> Any:
         return self.box[2:] - self.box[:2]
 
+    @property
+    def size(self) -> float:
+        return float(self.sides.prod() ** 0.5)
+
 
 def eye_line(landmarks: Any) -> float:
     across, down = landmarks[1] - landmarks[0]
@@ -65,7 +69,7 @@ def turned(detector: es.Detector, photo: Portrait, degrees: float) -> float | No
     size = np.abs(matrix[:, :2]) @ (width, height)
     matrix[:, 2] += (size - (width, height)) / 2
     faces = detector.detect(cv2.warpAffine(photo.bgr, matrix, size.round().astype(int)))
-    index = face_at(faces, matrix @ (*photo.centre, 1), photo.sides.prod() ** 0.5)
+    index = face_at(faces, matrix @ (*photo.centre, 1), photo.size)
     if index is None:
         return None
     error = eye_line(faces.landmarks[index]) - photo.eye_line - degrees
@@ -86,18 +90,18 @@ def found_at_night(detector: es.Detector, rng: np.random.Generator, photo: Portr
     red = cv2.resize(photo.bgr[..., 2], None, None, 0.4, 0.4, cv2.INTER_AREA)
     night = (0.6 * red + rng.normal(0, 8, red.shape)).clip(0, 255).astype(np.uint8)
     faces = detector.detect(np.dstack([night] * 3))
-    return face_at(faces, 0.4 * photo.centre, 0.4 * photo.sides.prod() ** 0.5) is not None
+    return face_at(faces, 0.4 * photo.centre, 0.4 * photo.size) is not None
 
 
 def found_small(detector: es.Detector, photos: list[Portrait]) -> int:
-    """Each photo is shrunk until its face is 32 pixels wide."""
+    """Each photo is shrunk until its face has the area of a square of 32 pixels."""
     frame, places = np.full((*LARGE_FRAME[::-1], 3), 128, np.uint8), []
     cell = np.array(LARGE_FRAME) // FRAME_GRID
     for photo, place in zip(photos, np.ndindex(FRAME_GRID, FRAME_GRID), strict=False):
-        zoom, (left, top) = SMALL_FACE / photo.sides[0], cell * place
+        zoom, (left, top) = SMALL_FACE / photo.size, cell * place
         small = cv2.resize(photo.bgr, None, None, zoom, zoom, cv2.INTER_AREA)[: cell[1], : cell[0]]
         frame[top : top + small.shape[0], left : left + small.shape[1]] = small
-        places.append((zoom * photo.centre + (left, top), zoom * photo.sides.prod() ** 0.5))
+        places.append((zoom * photo.centre + (left, top), zoom * photo.size))
     faces = detector.detect(frame)
     return sum(face_at(faces, *place) is not None for place in places)
 

@@ -17,8 +17,8 @@ import numpy as np
 from edgesight.core.tables import format_table
 from edgesight.media.crops import TEMPLATE
 from edgesight.tasks.anonymize.stills import head_of
-from folder import OpenCvDetector
 
+from benchmarks.speed.folder import OpenCvDetector
 from benchmarks.timing import alternate, describe_machine, load_photos, photos_option
 
 MODEL = "yunet-s"

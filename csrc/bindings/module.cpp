@@ -82,8 +82,9 @@ py::array warped(const py::tuple& frame, std::complex<double> origin, std::compl
   return square;
 }
 
-py::tuple merge(Detector& detector, const std::vector<size_t>& left_out) {
-  return faces_from(detector, [&]() -> auto& { return detector.merge(left_out); });
+py::tuple merge(Detector& detector, const py::tuple& frame, const std::vector<size_t>& left_out) {
+  const Image image = view_frame(frame);
+  return faces_from(detector, [&]() -> auto& { return detector.merge(image, left_out); });
 }
 
 py::array embed(Embedder& embedder, const py::tuple& frame, int rotation, bool mirror,
@@ -102,7 +103,8 @@ py::tuple plan(const Model& model, const DetectorOptions& options, int width, in
   for (const Pass& pass : passes)
     listed.append(py::make_tuple(rect(pass.source), py::make_tuple(pass.width, pass.height),
                                  rect(pass.content), pass.flipped, pass.keeps_from));
-  return py::make_tuple(listed, smallest_face(model, passes));
+  const SecondLook look(model, options.sizing);
+  return py::make_tuple(listed, smallest_face(model, passes), look.most_looks(passes), look.side());
 }
 
 py::list evaluate(Evaluator& evaluator, const py::tuple& frame, int width, int height) {

@@ -102,6 +102,8 @@ void read_description(const Container& from, Model& model) {
   if (from.has("DETC")) {
     expect(!model.classes.empty(), "class count");
     model.detector = read_detector(from.section("DETC"), int(model.classes.size()));
+    if (from.has("LOOK"))
+      model.detector->second_look_face = from.section("LOOK").real(8, 256, "second look");
   } else if (from.has("EMBD")) {
     model.embedding = read_embedding(from.section("EMBD"), model.input);
     if (from.has("MTCH")) model.embedding->matching = from.section("MTCH").blob();

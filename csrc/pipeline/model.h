@@ -55,6 +55,7 @@ struct DetectorSpec {
   Thresholds operating, evaluation;
   int max_pixels, coarse_side;
   float smallest_face, largest_face;  // in input pixels
+  float second_look_face;             // the same; 0 for a model that takes none
   std::vector<Level> levels;
 };
 

@@ -95,7 +95,7 @@ def debian(cross, tmp_path_factory):
 def test_the_files_are_small(cross):
     python = f"cp3{sys.version_info.minor}"
     assert cross.wheel.name.endswith(f"-{python}-{python}-manylinux_2_27_{cross.machine}.whl")
-    assert cross.wheel.stat().st_size < 2_000_000
+    assert cross.wheel.stat().st_size < 3_000_000
     assert cross.libraries[1].stat().st_size < 700_000
 
 

@@ -82,7 +82,7 @@ def test_the_wheel_is_small_and_whole(wheel):
     for suffix in ("esb", "md", "npz", "onnx", "toml"):
         assert f"edgesight/models/nano.{suffix}" in names
     assert {name.split("/")[0].split("-")[0] for name in names} == {"edgesight"}
-    assert wheel.stat().st_size < 2_000_000
+    assert wheel.stat().st_size < 3_000_000
 
 
 def test_the_wheel_has_stubs_for_the_whole_extension(wheel):

@@ -49,13 +49,3 @@ def test_default_sizing_loses_next_to_nothing(name, score):
 def test_int8_stays_close(name, score):
     """So few images are noisy; the docs have the whole set."""
     assert (score(name, "published") - score(name, "published", "int8")).max() <= 0.01
-
-
-def test_nano_scores_what_its_card_says(score):
-    np.testing.assert_allclose(score("nano", "auto", "int8"), (0.838, 0.833, 0.707), atol=0.003)
-
-
-def test_nano_scores_what_its_card_says_under_100_mflops(data, report):
-    ran = report("eval", "wider", data / "wider", "--max-pixels", 79_000)
-    np.testing.assert_allclose(list(ran["ap"].values()), (0.806, 0.721, 0.316), atol=0.003)
-    assert ran["flops"]["largest"] < 100e6

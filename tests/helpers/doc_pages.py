@@ -21,3 +21,11 @@ def examples(page, *languages):
 def commands(block):
     lines = block.replace("\\\n", " ").splitlines()
     return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+
+def table_rows(page, heading):
+    """The rows of the first table under a heading, each as a dictionary by column."""
+    section = PAGES[page].partition(f"# {heading}\n")[2]
+    lines = re.search(r"(?m)(^\|.*\n)+", section)[0].splitlines()
+    header, _, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines)
+    return [dict(zip(header, row, strict=True)) for row in rows]

@@ -55,6 +55,7 @@ def files(run, photo, weights, data, tmp_path):
             for crop in sorted(person.iterdir())[:2]:
                 link(f"{folder}/{person.name}/{crop.name}", crop)
     Path("groups.csv").write_text("".join(f"{x.name},{n % 2}\n" for n, x in enumerate(people)))
+    link("demographics_val.csv", data / "wider/demographics_val.csv")
     ear = min(people[0].iterdir())
     for name in ("ada-1", "ada-2", "ada-3", "door", "left", "a", "b", "photos/ada/a", "visitors/a"):
         link(f"{name}.jpg", ear)

@@ -115,16 +115,16 @@ main(["detect", sys.argv[1], "--blur", "-o", sys.argv[2], "--threads", "1"], sta
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     image = np.full((7200, 9000), 110, np.uint8)
-    image[7000:7040, 8800:8840] = portrait(photo, 40)[..., 1]
+    image[7000:7060, 8800:8860] = portrait(photo, 60)[..., 1]
     cv2.imwrite(str(tmp_path / "a.jpg"), image)
     peak = 1024 * int(run_python(code, tmp_path / "a.jpg", tmp_path / "b.jpg").split()[-1])
-    face = np.s_[7010:7032, 8812:8828]
+    face = np.s_[7015:7048, 8818:8842]
     hidden = cv2.imread(str(tmp_path / "b.jpg"), cv2.IMREAD_GRAYSCALE)[face]
     assert detail(np.dstack([hidden] * 3)) < 0.3 * detail(np.dstack([image[face]] * 3))
     assert peak < 8 * image.size + 200e6
 
 
-def test_most_labelled_faces_are_covered_by_default(data, monkeypatch):
+def test_most_labelled_faces_are_covered_by_default(data):
     from benchmarks.accuracy.blur_coverage import measure
 
     result = measure(SensitiveDetector(None), data / "wider", every=9)

@@ -10,8 +10,16 @@ import pytest
 from support import assert_identical
 
 
-def test_detections_are_parallel_arrays_best_first(detector, crowd):
-    faces = detector.detect(crowd)
+@pytest.fixture(scope="module")
+def crowd(photo):
+    """Twelve faces, of different brightness."""
+    small = np.ascontiguousarray(photo[::2, ::2])
+    rows = np.linspace(0.5, 1, 12).reshape(3, 4)
+    return np.vstack([np.hstack([(small * x).astype(np.uint8) for x in row]) for row in rows])
+
+
+def test_detections_are_parallel_arrays_best_first(nano, crowd):
+    faces = nano.detect(crowd)
     count = len(faces)
     assert count > 3 and (np.diff(faces.confidence) <= 0).all()
     assert (faces.xyxy.shape, faces.landmarks.shape) == ((count, 4), (count, 5, 2))
@@ -25,13 +33,16 @@ def test_no_faces_is_length_zero(load):
     blank = np.zeros((64, 64, 3), np.uint8)
     faces = load().detect(blank)
     assert (faces.xyxy.shape, faces.landmarks.shape, list(faces)) == ((0, 4), (0, 5, 2), [])
-    assert load("faceboxes").detect(blank).landmarks is None
 
 
-def test_results_outlive_the_next_frame(detector, photo, crowd):
-    faces = detector.detect(photo)
+def test_a_model_without_landmarks_gives_none(load, photo):
+    assert load("faceboxes").detect(photo).landmarks is None
+
+
+def test_results_outlive_the_next_frame(nano, photo, crowd):
+    faces = nano.detect(photo)
     before = faces.xyxy.copy()
-    detector.detect(crowd)
+    nano.detect(crowd)
     np.testing.assert_array_equal(faces.xyxy, before)
 
 
@@ -50,7 +61,7 @@ def test_results_outlive_the_next_frame(detector, photo, crowd):
         ({"backend": "onnxruntime", "precision": "int8"}, "int8 needs the native"),
     ],
 )
-def test_bad_options_are_refused_at_once(options, message, weights):
+def test_bad_options_are_refused_at_once(options, message):
     with pytest.raises(es.ArgumentError, match=message):
         es.Detector(**options)
 
@@ -69,21 +80,21 @@ def test_batches_and_threads_give_the_results_of_a_serial_run(backend, load, cro
             )
 
 
-def test_one_image_is_not_taken_for_a_batch(detector, photo):
+def test_one_image_is_not_taken_for_a_batch(nano, photo):
     for image in (photo, "photo.jpg"):
         with pytest.raises(es.ImageError, match="use detect"):
-            detector.detect_batch(image)
-    assert [len(faces) for faces in detector.detect_batch(np.stack([photo] * 2))] == [1, 1]
+            nano.detect_batch(image)
+    assert [len(faces) for faces in nano.detect_batch(np.stack([photo] * 2))] == [1, 1]
 
 
-def test_a_detector_pickles_with_its_settings(detector, crowd):
-    sized = detector.replace(min_face=30)
+def test_a_detector_pickles_with_its_settings(nano, crowd):
+    sized = nano.replace(min_face=30)
     assert_identical(pickle.loads(pickle.dumps(sized)).detect(crowd), sized.detect(crowd))
 
 
 def test_other_threads_run_during_detection(load):
     """With switching all but off, this thread gets its turn only if the GIL is released."""
-    detector, events = load("yunet-n", size="published"), []
+    detector, events = load(size="published"), []
     frame = np.zeros((4000, 4000, 3), np.uint8)
     worker = threading.Thread(target=lambda: events.append(len(detector.detect(frame))))
     interval = sys.getswitchinterval()

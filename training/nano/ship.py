@@ -17,16 +17,22 @@ LICENCE = "Learnt from research data; see nano.md"
 
 @click.command(help=__doc__)
 @click.argument("calibration", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.pass_context
-def main(context: click.Context, calibration: Path) -> None:
+def main(calibration: Path) -> None:
     network, ranges = Nano(), MANIFEST.with_suffix(".npz")
     load_weights(network, HERE / "weights.npz")
     export(network, MANIFEST)
     text = re.sub(r'(?<=description = ")[^"]*', DESCRIPTION, MANIFEST.read_text())
     keys = f'licence = "{LICENCE}"\nranges = "{ranges.name}"\n'
     MANIFEST.write_text(text.replace("\n[input]", f"{keys}\n[input]"))
-    options = {"calibrate": calibration, "save_ranges": ranges, "precision": "int8"}
-    context.invoke(pack, model=str(MANIFEST), output=MANIFEST.with_suffix(".esb"), **options)
+    files = [
+        "--calibrate",
+        calibration,
+        "--save-ranges",
+        ranges,
+        "-o",
+        MANIFEST.with_suffix(".esb"),
+    ]
+    pack([*map(str, [MANIFEST, *files]), "--precision", "int8", "--overwrite"])
 
 
 if __name__ == "__main__":

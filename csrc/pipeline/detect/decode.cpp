@@ -33,6 +33,11 @@ void Faces::clear() {
   landmarks.clear();
 }
 
+void Faces::scale(float across, float down) {
+  for (Box& box : boxes) box = {box.x1 * across, box.y1 * down, box.x2 * across, box.y2 * down};
+  for (size_t i = 0; i < landmarks.size(); ++i) landmarks[i] *= i % 2 ? down : across;
+}
+
 void decode_landmarks(const float* deltas, const float* priors, size_t count, size_t points,
                       float gain, float* landmarks) {
   for (size_t i = 0; i < count; ++i, priors += 4) {

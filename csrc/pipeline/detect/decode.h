@@ -14,6 +14,7 @@ struct Faces {
 
   size_t size() const { return scores.size(); }
   void clear();
+  void scale(float across, float down);
 };
 
 // Priors are centre x, centre y, width and height; each has `points` pairs of deltas.

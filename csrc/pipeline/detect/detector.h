@@ -7,6 +7,7 @@
 #include "pipeline/detect/decode.h"
 #include "pipeline/detect/nms.h"
 #include "pipeline/detect/plan.h"
+#include "pipeline/detect/second_look.h"
 #include "pipeline/image/pass_rows.h"
 
 namespace es {
@@ -37,12 +38,15 @@ class Detector {
   // For an image that was decoded at a reduced size. The plan and the faces are the original's.
   const Faces& detect_reduced(const Image&, int original_width, int original_height);
   // The last image's faces again, as if these passes of its plan had not run.
-  const Faces& merge(const std::vector<size_t>& left_out);
+  const Faces& merge(const Image&, const std::vector<size_t>& left_out, Profile* = nullptr);
   const Model& model() const { return *model_; }
 
  private:
   void plan(const Image&, int width, int height);
   const Faces& run_passes(const Image&, Profile*);
+  void run_pass(const Image&, const Pass&, const Rect& read, float threshold, Faces&, Profile*);
+  void suppress(const Faces& all, const std::vector<float>& scores, float threshold, Faces& kept);
+  void look_again(const Image&, Profile*);
   void drop_cut_faces(const Rect& region, size_t first);
   void drop_fragments();
 
@@ -51,9 +55,10 @@ class Detector {
   std::unique_ptr<Network> network_;
   PassRows rows_;
   Decoder decoder_;
+  SecondLook second_look_;
   HardNms nms_;
   std::vector<Pass> passes_;
-  Faces candidates_, faces_;
+  Faces candidates_, seen_, faces_;
   std::vector<size_t> starts_;  // of each pass's candidates, and the end of the last
   std::vector<float> scores_;   // the candidates', or -1 for those that are out of the merge
   size_t first_coarse_ = 0;

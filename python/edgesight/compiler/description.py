@@ -47,6 +47,8 @@ class Description:
         match self.manifest, self.reading:
             case DetectorManifest() as manifest, Heads() as heads:
                 sections[b"DETC"] = _detector_section(manifest, heads)
+                if manifest.faces.second_look:
+                    sections[b"LOOK"] = wire.reals(manifest.faces.second_look)
             case EmbeddingManifest() as manifest, Vector() as vector:
                 sections[b"EMBD"] = _embedding_section(manifest, vector)
                 if matching := manifest.embedding.matching:

@@ -144,6 +144,7 @@ class FaceSizes:
     largest: float = 300
     max_pixels: int = 1920 * 1088
     coarse_side: int = 96
+    second_look: float | None = None
 
     def __post_init__(self) -> None:
         _need(
@@ -152,6 +153,10 @@ class FaceSizes:
         )
         _need(1024 <= self.max_pixels <= 64e6, "faces.max_pixels must be from 1024 to 64 million")
         _need(16 <= self.coarse_side <= 1024, "faces.coarse_side must be from 16 to 1024")
+        _need(
+            self.second_look is None or 8 <= self.second_look <= 256,
+            "faces.second_look must be from 8 to 256",
+        )
 
 
 @dataclass(frozen=True)

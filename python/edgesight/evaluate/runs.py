@@ -64,7 +64,10 @@ class Trial:
         return [Scored(faces.xyxy, faces.confidence) for faces in found]
 
     def flops(self, sizes: Iterable[Size]) -> list[dict[str, Any]] | None:
-        """The mean and largest FLOPs an image, up to each stage. They need an ONNX graph."""
+        """The mean and largest FLOPs an image, up to each stage. They need an ONNX graph.
+
+        Every second look that an image may take is counted.
+        """
         images = Counter(sizes)
         if (
             ModelReference.of(self.model).is_packed
@@ -86,6 +89,7 @@ class Trial:
         for row, size in zip(added, images, strict=True):
             for stage, one in self._staged_passes(size):
                 row[stage] += of_pass(one.size)
+            row[0] += sum(map(of_pass, self.detector.second_looks(*size)))
         return [
             {
                 "mean": round(np.average(column, weights=list(images.values()))),

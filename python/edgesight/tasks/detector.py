@@ -233,15 +233,22 @@ class Detector:
         """The faces without each list of the plan's passes, then with all. Each pass runs once."""
 
         def run(pipeline: _core.Detector) -> list[Detections]:
-            whole = pipeline.detect(read_frame(image, pixel_format), 0, False, None)
-            return [Detections(*found) for found in (*map(pipeline.merge, omissions), whole)]
+            frame = read_frame(image, pixel_format)
+            whole = pipeline.detect(frame, 0, False, None)
+            fewer = [pipeline.merge(frame, left_out) for left_out in omissions]
+            return [Detections(*found) for found in (*fewer, whole)]
 
         return self._pipelines.call(run)
 
     def plan(self, width: int, height: int) -> Plan:
         """The passes that an image of this size takes, and the smallest face that they find."""
-        passes, smallest_face = self._runtime.model.plan(self._options, width, height)
+        passes, smallest_face, *_ = self._runtime.model.plan(self._options, width, height)
         return Plan([Pass(*fields) for fields in passes], smallest_face)
+
+    def second_looks(self, width: int, height: int) -> list[tuple[int, int]]:
+        """The input's size for each second look that an image of this size may take."""
+        *_, count, side = self._runtime.model.plan(self._options, width, height)
+        return [(side, side)] * count
 
     def profile(self, image: ImageLike, pixel_format: str = "bgr", runs: int = 20) -> Profile:
         """Time each stage and each layer on one thread. Print the result for a table."""

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 import toy_ears as ears
 import toy_models as toys
-from edgesight.tools.bench.plan import Model
+from edgesight.core.references import Form
+from edgesight.tools.bench.plan import TimedModel
 from edgesight.tools.export import converter, tflite
 from edgesight.zoo.locations import zoo_folder
 from reference import PLAIN
@@ -40,7 +41,7 @@ def export(program, run, monkeypatch):
 @pytest.mark.parametrize("name", ["nano", "faceboxes", "retinaface-mnet"])
 def test_an_export_finds_the_originals_faces_at_any_size(name, export, weights, crowd, photo):
     path = export(name)
-    assert Model(str(path), "face").reference == name
+    assert TimedModel(str(path), "face", Form.TFLITE).reference == name
     exported, original = es.Detector(path, backend="litert"), es.Detector(name, precision="fp32")
     for image in (crowd[:501, :703], photo):
         assert_same_rows(as_rows(exported.detect(image)), as_rows(original.detect(image)), 0.05)
@@ -69,9 +70,11 @@ def test_a_gallery_accepts_the_exported_edgeear(export, tmp_path):
     exported, crops = es.EarRecognizer(export(manifest), backend="litert"), ears.crops(3)
     np.testing.assert_allclose(exported.embed(crops), original.embed(crops), atol=1e-4)
     assert exported.false_match_curve == original.false_match_curve
-    with es.Gallery(tmp_path / "people.db", original) as gallery:
+    assert exported.matching == original.matching
+    # The crops show no ears, and only a fixed threshold takes such pictures.
+    with es.Gallery(tmp_path / "people.db", original, threshold=0.5) as gallery:
         gallery.enroll("ada", crops[:1])
-    with es.Gallery(tmp_path / "people.db", exported) as gallery:
+    with es.Gallery(tmp_path / "people.db", exported, threshold=0.5) as gallery:
         assert gallery.verify("ada", crops[0]).score > 0.999
 
 

@@ -32,7 +32,7 @@ def test_tflite_runtime_passes_the_same_tests_and_names_numpy_2(weights, tmp_pat
     assert "skipped" not in printed
 
     call(*install, "numpy>=2")
-    code = "from edgesight import doctor; print(doctor._backend('litert', '')[1:3])"
+    code = "from edgesight.tools import doctor; print(doctor._backend('litert', '')[1:3])"
     assert "broken', \"DeviceError: tflite_runtime was built for numpy 1" in call(
         python, "-c", code, **options
     )

@@ -26,7 +26,7 @@ QUICK = "--size", "320x240", "--seconds", 0.02, "--repeats", 1
 
 
 @pytest.fixture
-def bench(run, weights):
+def bench(run):
     def bench(*options):
         ran = run("bench", *QUICK, "--json", "r.json", *options)
         return ran, read_result(Path("r.json")).cases

@@ -18,7 +18,7 @@ _SMALL_FACE = 48  # pixels
 
 
 class SensitiveDetector:
-    """`Detector.for_blurring`, with a second look at pictures that hide their faces from it."""
+    """`Detector.for_blurring`, which also searches a clearer copy of a murky picture."""
 
     def __init__(self, detector: Detector | None, side_by_side: bool = False) -> None:
         """`side_by_side` gives each image one core, for callers with threads of their own."""

@@ -102,7 +102,7 @@ def start_worker(job: dict[str, Any], limit: float) -> Iterator[Worker]:
     with (
         tempfile.TemporaryFile() as errors,
         subprocess.Popen(
-            [sys.executable, "-c", PROGRAM, request, *map(str, sys.path)],
+            [sys.executable, "-u", "-c", PROGRAM, request, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=errors,

@@ -37,14 +37,15 @@ kind = "centre"
 strides = {strides}
 
 [thresholds]
-score = 0.4
+score = 0.35
 nms = 0.3
-eval_score = 0.04
+eval_score = 0.03
 eval_nms = 0.45
 
 [faces]
 smallest = 18
 largest = 240
+second_look = 40
 """
 
 

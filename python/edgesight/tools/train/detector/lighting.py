@@ -9,18 +9,19 @@ from numpy.typing import NDArray
 from edgesight.tools.train.detector.crops import log_uniform
 from edgesight.tools.train.pixels import LUMA, Pixels
 
-NIGHT_CHANCE, RECOLOUR_CHANCE, GAMMA_CHANCE, NOISE_CHANCE = 0.09, 0.3, 0.15, 0.04
+NIGHT_CHANCE, RECOLOUR_CHANCE, GAMMA_CHANCE, NOISE_CHANCE = 0.09, 0.3, 0.2, 0.03
 NOISE_SIDE = 768
 
 
 def relight(rng: np.random.Generator, rgb: Pixels, is_scene: bool) -> Pixels:
-    """Returns BGR. A scene's faces are too small to be learnt under heavy noise."""
-    if rng.random() < GAMMA_CHANCE:
+    """Returns BGR. A scene's faces are too small to be learnt in harsh light."""
+    harshness = 1 / 3 if is_scene else 1
+    if rng.random() < GAMMA_CHANCE * harshness:
         # Mostly darker middle tones, as of dark skin or of a face against the light.
         curve = 255 * np.linspace(0, 1, 256) ** log_uniform(rng, 0.75, 2.2)
         rgb = np.asarray(cv2.LUT(rgb, curve.round().astype(np.uint8)), np.uint8)
     draw = rng.random()
-    is_night = draw < NIGHT_CHANCE / (3 if is_scene else 1)
+    is_night = draw < NIGHT_CHANCE * harshness
     if is_night:
         bgr = cv2.transform(rgb, _night(rng))
     elif draw > 1 - RECOLOUR_CHANCE:

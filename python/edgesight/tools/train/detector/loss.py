@@ -9,14 +9,14 @@ from edgesight.tools.train.detector.network import BOX, LANDMARKS, SCORE
 from edgesight.tools.train.detector.review import Review, review
 from edgesight.tools.train.detector.targets import Targets
 
-SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT = 2.0, 1.0, 60.0
+SCORE_WEIGHT, BOX_WEIGHT, LANDMARK_WEIGHT, AXIS_WEIGHT = 2.0, 1.0, 12.0, 2.0
 # Small and unclear faces count for less: they are many, and often look just like background.
 FULL_WEIGHT_SIZE, UNCLEAR_WEIGHT = 14, 0.6
 # Landmarks count from the first size as shown, and in full from the second.
-LANDMARK_SIZES = (12, 28)
-# Their errors are squared up to this share of the face. An absolute error is least at the median
-# face, which is upright, and training never leaves that answer.
-LANDMARK_SQUARED_UP_TO = 0.3
+LANDMARK_SIZES = (16, 36)
+LANDMARK_SQUARED_UP_TO = 0.3  # of the face's size
+# From the five landmarks: the line through the eyes, and that from the eyes to the mouth.
+AXES = ((-1, 1, 0, 0, 0), (-0.5, -0.5, 0, 0.5, 0.5))
 
 
 def overlap_and_penalty(boxes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,13 +62,15 @@ def detection_losses(levels: list[Tensor], targets: Targets) -> tuple[dict[str, 
 
     errors = (positives[:, LANDMARKS] - true_landmarks.nan_to_num()) * true_landmarks.isfinite()
     errors = errors * cells.new_tensor(strides / faces.sizes[:, None])
-    errors = functional.huber_loss(
+    shown = cells.new_tensor(np.interp(faces.sizes, LANDMARK_SIZES, (0, 1)))
+    axis_errors = (cells.new_tensor(AXES) @ errors.view(-1, 5, 2)).abs().mean((1, 2))
+    point_errors = functional.huber_loss(
         errors, torch.zeros_like(errors), reduction="none", delta=LANDMARK_SQUARED_UP_TO
-    )
-    errors = errors.mean(1) * cells.new_tensor(np.interp(faces.sizes, LANDMARK_SIZES, (0, 1)))
+    ).mean(1)
     losses = {
         "score": focal * SCORE_WEIGHT / count,
         "box": ((1 - overlap + penalty) * weights).sum() * BOX_WEIGHT / count,
-        "landmarks": errors.sum() * LANDMARK_WEIGHT / count,
+        "landmarks": point_errors @ shown * LANDMARK_WEIGHT / count,
+        "axes": axis_errors @ shown * AXIS_WEIGHT / count,
     }
     return losses, judged

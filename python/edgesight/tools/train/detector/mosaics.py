@@ -65,8 +65,8 @@ class PhotoWindow(NamedTuple):
 MOSAIC_SIDE = 512
 CROP_KINDS = {
     512: CropKind(0.91, 0.0, 0.3, (80, 400), (0.5, 2.5)),
-    256: CropKind(0.19, 0.74, 0.12, (36, 200), (0.35, 1.8)),
-    128: CropKind(0.0, 0.06, 0.02, (20, 80), (0.25, 2.6)),
+    256: CropKind(0.13, 0.8, 0.12, (36, 200), (0.35, 1.8)),
+    128: CropKind(0.0, 0.06, 0.02, (14, 80), (0.25, 2.6)),
 }
 # A drill is a mosaic of turned faces alone. A network learns which way a face is turned within a
 # hundred steps of them, and not in thousands where such faces are few. So a run begins with many.
@@ -75,9 +75,9 @@ DRILL_KINDS = {
     256: CropKind(0.7, 0.0, 0.0, (64, 170), (0.35, 2.5)),
     128: CropKind(0.0, 0.0, 0.0, (26, 80), (0.25, 2.0)),
 }
-FIRST_BLOCKS, FIRST_DRILL_CHANCE, DRILL_CHANCE = 12, 0.6, 0.06
+FIRST_BLOCKS, FIRST_DRILL_CHANCE, DRILL_CHANCE = 12, 0.6, 0.04
 # The chances of a slight turn, and of a wide one.
-SCENE_TURNS, ZOOMED_TURNS, DRILL_TURNS = (0.15, 0.03), (0.25, 0.2), (0.15, 0.85)
+SCENE_TURNS, ZOOMED_TURNS, DRILL_TURNS = (0.12, 0.02), (0.25, 0.2), (0.15, 0.85)
 # A scene's photo is this many times as wide as its crop. A small face is known by the body under
 # it and by the faces around it, which a tight crop would not show.
 SCENE_WIDTHS = (0.9, 1.65)

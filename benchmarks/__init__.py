@@ -1,1 +1,0 @@
-"""Run each from the top of a clone, as `python -m benchmarks.speed.video`."""
