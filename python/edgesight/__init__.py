@@ -17,11 +17,12 @@ from edgesight.core.errors import (
 from edgesight.core.forks import delay_fork as _delay_fork
 from edgesight.core.frames import Planes
 from edgesight.tasks.detector import Detector
-from edgesight.tasks.gallery.gallery import Gallery, Match
-from edgesight.tasks.recognizer import EarRecognizer
 
-# These are imported when first used, since most need Pillow. So they are not in `__all__`.
+# These are imported when first used, for a quick start. `__all__` has those that need no Pillow.
 _LATER = {
+    "EarRecognizer": "tasks.recognizer",
+    "Gallery": "tasks.gallery.gallery",
+    "Match": "tasks.gallery.gallery",
     "Stream": "tasks.streams",
     "Tracker": "tasks.tracking",
     "VideoFrame": "tasks.video_frame",
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
     from edgesight.tasks.anonymize.stills import anonymize as anonymize
     from edgesight.tasks.anonymize.stills import blur_faces as blur_faces
     from edgesight.tasks.detect_files import detect_files as detect_files
+    from edgesight.tasks.gallery.gallery import Gallery, Match
+    from edgesight.tasks.recognizer import EarRecognizer
     from edgesight.tasks.streams import Stream as Stream
     from edgesight.tasks.streams import stream as stream
     from edgesight.tasks.tracking import Tracker as Tracker

@@ -17,7 +17,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
-from PIL.PngImagePlugin import PngImageFile
 
 from edgesight import _core
 from edgesight.core.errors import ImageError, file_error
@@ -81,6 +80,11 @@ def _identified(file: BinaryIO) -> Image.Image | LargeJpeg:
     with delay_fork:  # Pillow imports its parts as it needs them
         if large := LargeJpeg.unless_small(file):
             return large
+        with suppress(SyntaxError):
+            return JpegImageFile(file)  # `Image.open` would first import four more formats
+        from PIL.PngImagePlugin import PngImageFile
+
+        file.seek(0)
         with suppress(SyntaxError):
             return PngImageFile(file)
         return Image.open(file)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +14,17 @@ from edgesight.zoo.locations import cache_folder
 from edgesight.zoo.weights import read_weights
 
 
+def _sources(folder: Path) -> list[Path]:
+    """This takes a third of the time of `Path.rglob`."""
+    found = ((parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return [Path(*parts) for parts in sorted(found) if parts[1].endswith(".py")]
+
+
 def _fingerprint(manifest: Manifest) -> bytes:
     """Covers all that goes into a bundle, the compiler included."""
     package = Path(__file__).parents[1]
     files = [manifest.path, package / "core/anchors.py", package / "core/manifest.py"]
-    files += sorted(package.glob("compiler/**/*.py")) + sorted(package.glob("zoo/*.py"))
+    files += _sources(package / "compiler") + _sources(package / "zoo")
     if manifest.weights.ranges:
         files.append(manifest.path.parent / manifest.weights.ranges)
     digest = hashlib.sha256(read_weights(manifest)[1])

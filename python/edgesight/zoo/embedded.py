@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from edgesight._core import Precision, has_fast_integers
 from edgesight.core.references import BUNDLE_SUFFIX, Form, ModelReference
-from edgesight.zoo.locations import added_models_folder, zoo_folder
+from edgesight.zoo import ZOO_FOLDER
 
 NAME = "nano"
 
@@ -16,6 +16,8 @@ def is_named(model: ModelReference) -> bool:
     """A user's own model of that name comes first."""
     if model != (Form.NAME, NAME):
         return False
+    from edgesight.zoo.locations import added_models_folder
+
     with suppress(ImportError, PermissionError):  # a phone or a service has no added models
         return not (added_models_folder() / NAME).exists()
     return True
@@ -26,4 +28,4 @@ def find_file(natively: bool, precision: Precision) -> ModelReference:
     if precision == Precision.AUTO and not has_fast_integers() and find_spec("onnx"):
         precision = Precision.FP32
     suffix = BUNDLE_SUFFIX if natively and precision != Precision.FP32 else ".toml"
-    return ModelReference.of(zoo_folder() / f"{NAME}{suffix}")
+    return ModelReference.of(f"{ZOO_FOLDER}/{NAME}{suffix}")

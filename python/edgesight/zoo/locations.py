@@ -6,11 +6,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from edgesight.zoo import ZOO_FOLDER
+
 
 def zoo_folder() -> Path:
-    """The manifests that come with edgesight: inside a wheel, or at the top of a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "models" if (package / "models").is_dir() else package.parents[1] / "models"
+    return Path(ZOO_FOLDER)
 
 
 def added_models_folder() -> Path:
