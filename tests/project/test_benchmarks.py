@@ -6,14 +6,14 @@ import toy_ears as ears
 from support import ZOO, assert_same_rows
 
 
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", ["nano", *ZOO])
 def test_the_onnxruntime_pipeline_finds_the_same_boxes(name, load, photo, tmp_path):
     from benchmarks.peers.pipeline import Job
     from benchmarks.peers.runtimes import PEERS
 
     frame = photo if name.startswith("ulfg") else photo[:470, :630].copy()
-    peer = PEERS["onnxruntime fp32"](Job(name, frame.shape[1::-1]), [frame], tmp_path)
     expected = load(name, precision="fp32").replace(size="published").detect(frame)
+    peer = PEERS["onnxruntime fp32"](Job(name, frame.shape[1::-1]), [frame], tmp_path)
     assert_same_rows(peer(frame), expected.xyxy, 0.5)
 
 

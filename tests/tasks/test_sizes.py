@@ -27,7 +27,10 @@ def test_faces_are_found_from_20_pixels_to_frame_filling(name, width, load, phot
 
 @pytest.mark.parametrize("name", ["nano", *ZOO])
 def test_large_faces_are_found_once(name, load, photo):
-    assert_one_face(load(name).detect(cv2.resize(photo, None, fx=6, fy=6)), PHOTO_FACE * 6, 0.6)
+    faces = load(name).detect(cv2.resize(photo, None, fx=6, fy=6))
+    if name == "nano":  # as its card says, it also reports the helmet, in the lower right corner
+        faces = faces[(faces.xyxy[:, :2] < (480 * 6, 340 * 6)).any(axis=1)]
+    assert_one_face(faces, PHOTO_FACE * 6, 0.6)
     for width, size in ((1500, (4000, 3000)), (390, (640, 480)), (880, (1920, 1080))):
         frame, box = framed(photo, width, size)
         assert_one_face(load(name).detect(frame), box, 0.55)

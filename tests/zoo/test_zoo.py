@@ -8,6 +8,9 @@ import reference
 from edgesight.zoo.catalog import find_manifest
 from support import PHOTO_FACE, ZOO, as_rows, assert_identical, assert_one_face, assert_same_rows
 
+# For what is up to the engine, and not to the weights: three networks with little in common.
+UNLIKE = ["nano", "ulfg-rfb-320", "faceboxes"]
+
 
 @pytest.mark.parametrize("backend", ["native", "onnxruntime"])
 @pytest.mark.parametrize("name", ZOO)
@@ -44,23 +47,26 @@ def test_finds_the_face_and_nothing_in_blank_frames(name, precision, load, photo
         assert len(detector.detect(np.full_like(photo, level))) == 0
 
 
-@pytest.mark.parametrize("name", ZOO)
-def test_int8_is_the_same_on_every_instruction_set(name, load, crowd, isa):
-    found = es.Detector(name, precision="int8").detect(crowd[:333, :555])
+@pytest.mark.parametrize("name", UNLIKE)
+def test_int8_is_the_same_on_every_instruction_set(name, load, photo, isa):
+    load(name)  # which skips the test if the weights are absent
+    found = es.Detector(name, precision="int8", score_threshold=0.05).detect(photo[:333, :555])
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("EDGESIGHT_ISA")
-        expected = load(name, precision="int8").detect(crowd[:333, :555])
+        expected = es.Detector(name, precision="int8", score_threshold=0.05).detect(
+            photo[:333, :555]
+        )
     np.testing.assert_array_equal(found.confidence, expected.confidence)
     assert_same_rows(as_rows(found), as_rows(expected), 1e-3)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-@pytest.mark.parametrize("name", ZOO)
-def test_results_do_not_depend_on_the_number_of_threads(name, precision, load, crowd):
-    alone = load(name, precision=precision).replace(score_threshold=0.1).detect(crowd)
+@pytest.mark.parametrize("name", UNLIKE)
+def test_results_do_not_depend_on_the_number_of_threads(name, precision, load, photo):
+    alone = load(name, precision=precision).replace(score_threshold=0.1).detect(photo)
     for threads in (2, 5):
         detector = es.Detector(name, precision=precision, threads=threads, score_threshold=0.1)
-        assert_identical(detector.detect(crowd), alone)
+        assert_identical(detector.detect(photo), alone)
 
 
 def test_auto_precision_is_never_the_slower_one(weights, isa):

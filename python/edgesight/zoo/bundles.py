@@ -7,6 +7,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from edgesight._core import VERSION
 from edgesight.core.errors import ModelError, require_onnx
 from edgesight.core.files import write_whole
 from edgesight.core.manifest import Manifest
@@ -14,20 +15,24 @@ from edgesight.zoo.locations import cache_folder
 from edgesight.zoo.weights import read_weights
 
 
-def _sources(folder: Path) -> list[Path]:
-    """This takes a third of the time of `Path.rglob`."""
-    found = ((parent, name) for parent, _, names in os.walk(folder) for name in names)
-    return [Path(*parts) for parts in sorted(found) if parts[1].endswith(".py")]
+def _compiler_stamps() -> list[tuple[str, int, int]]:
+    """Like Python's own cache, this trusts sizes and times, which are quicker to get than texts."""
+    package, stamps = Path(__file__).parents[1], []
+    for folder in ("core", "compiler", "zoo"):
+        for parent, _, names in os.walk(package / folder):
+            for path in (f"{parent}/{name}" for name in names if name.endswith(".py")):
+                status = os.stat(path)  # noqa: PTH116 - pathlib is slower
+                stamps.append((path, status.st_size, status.st_mtime_ns))
+    return sorted(stamps)
 
 
 def _fingerprint(manifest: Manifest) -> bytes:
     """Covers all that goes into a bundle, the compiler included."""
-    package = Path(__file__).parents[1]
-    files = [manifest.path, package / "core/anchors.py", package / "core/manifest.py"]
-    files += _sources(package / "compiler") + _sources(package / "zoo")
+    files = [manifest.path]
     if manifest.weights.ranges:
         files.append(manifest.path.parent / manifest.weights.ranges)
     digest = hashlib.sha256(read_weights(manifest)[1])
+    digest.update(ascii((VERSION, _compiler_stamps())).encode())
     for file in files:
         try:
             digest.update(file.read_bytes())

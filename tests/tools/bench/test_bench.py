@@ -144,7 +144,7 @@ def test_an_unreadable_image_is_named_and_the_rest_are_used(bench, tmp_path):
     assert (ran.exit_code, case.status) == (1, "ok") and "b.jpg" in ran.stderr
 
 
-def test_own_files_leave_no_path_in_the_result(bench, tmp_path):
+def test_own_files_leave_no_path_in_the_result(weights, bench, tmp_path):
     folder = tmp_path / "secret place"
     folder.mkdir()
     shutil.copy(SAMPLE_PHOTO, folder / "secret.jpg")
