@@ -7,7 +7,7 @@ CXX_FILES := $(shell find csrc examples tests toolchains -name '*.[ch]' -o -name
 .PHONY: demo test test-install test-cross cross lint format bench clean
 
 demo: .venv/.package
-	$(BIN)/edgesight detect python/edgesight/media/sample.jpg --output build/demo.jpg
+	$(BIN)/edgesight detect python/edgesight/media/sample.jpg --output build/demo.jpg --overwrite
 	@echo "The annotated photo is build/demo.jpg"
 
 test: .venv/.package .venv/.test
