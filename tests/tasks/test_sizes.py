@@ -7,6 +7,9 @@ import pytest
 from edgesight.core.geometry import box_overlaps
 from support import PHOTO_FACE, ZOO, assert_one_face
 
+# One model for each way of sizing: padded, stretched by its authors, and taken as it is.
+SIZINGS = ["nano", "ulfg-slim-320", "faceboxes"]
+
 
 def framed(photo, face_width, size):
     """The photo's face at that width, in the middle of a frame, and its box there."""
@@ -42,8 +45,10 @@ def test_a_small_face_in_front_of_a_huge_one_is_kept(detector, photo):
     assert len(detector.detect(frame)) == 2
 
 
-@pytest.mark.parametrize("backend", ["native", "onnxruntime"])
-@pytest.mark.parametrize("name", ["nano", *ZOO])
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [(name, "native") for name in ("nano", *ZOO)] + [(name, "onnxruntime") for name in SIZINGS],
+)
 def test_odd_frames_give_a_result(name, backend, load, photo):
     for size in ("auto", "published", (100, 70)):
         detector = load(name, backend=backend).replace(size=size, score_threshold=0.05)
@@ -53,7 +58,7 @@ def test_odd_frames_give_a_result(name, backend, load, photo):
             assert (boxes[:, 2:] - boxes[:, :2] >= 1).all()
 
 
-@pytest.mark.parametrize("name", ["nano", *ZOO])
+@pytest.mark.parametrize("name", SIZINGS)
 @pytest.mark.parametrize("size", [(3000, 300), (300, 3000)])
 def test_wide_and_tall_frames_keep_their_proportions(name, size, load, photo):
     frame, box = framed(photo, 150, size)
