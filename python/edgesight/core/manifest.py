@@ -27,7 +27,8 @@ def _need(condition: object, rule: str) -> None:
         raise FieldError(rule)
 
 
-@dataclass(frozen=True)
+# Each method that a dataclass generates adds to the start-up time, so these have the fewest.
+@dataclass(frozen=True, repr=False)
 class Weights:
     file: str
     sha256: str | None = None
@@ -44,7 +45,7 @@ class Weights:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Input:
     channels: Literal["bgr", "rgb"]
     mean: float | tuple[float, float, float] = 0.0
@@ -69,7 +70,7 @@ class Input:
         return listed if self.channels == "bgr" else listed[::-1]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outputs:
     scores: str | list[str]
     boxes: str | list[str]
@@ -83,7 +84,7 @@ class Outputs:
         return {key: [x] if isinstance(x, str) else x for key, x in named.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Decoder:
     kind: Literal["priors", "centre", "distances"]
     strides: list[float]
@@ -127,7 +128,7 @@ class Decoder:
         return self.variances or ((0.1, 0.2) if self.kind == "priors" else (1.0, 1.0))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Thresholds:
     score: float = 0.5
     nms: float = 0.3
@@ -138,7 +139,7 @@ class Thresholds:
         _need(all(0 <= x <= 1 for x in vars(self).values()), "thresholds must be from 0 to 1")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class FaceSizes:
     smallest: float = 20
     largest: float = 300
@@ -159,7 +160,7 @@ class FaceSizes:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Matching:
     likeness: tuple[float, float]
     doubt: tuple[float, float] = (1, 0)
@@ -195,7 +196,7 @@ class Matching:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Embedding:
     output: str
     false_match_curve: list[tuple[float, float]] = field(default_factory=list)
@@ -211,7 +212,7 @@ class Embedding:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tflite:
     """The same network, as its authors published it for LiteRT."""
 
@@ -219,7 +220,7 @@ class Tflite:
     outputs: Outputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class _DetectorKeys:
     weights: Weights
     input: Input
@@ -232,7 +233,7 @@ class _DetectorKeys:
     tflite: Tflite | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class _EmbeddingKeys:
     weights: Weights
     input: Input
@@ -240,7 +241,7 @@ class _EmbeddingKeys:
     description: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class _Stored:
     path: Path = Path()
 
@@ -249,12 +250,12 @@ class _Stored:
         return self.path.stem
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class DetectorManifest(_Stored, _DetectorKeys):
     task = Task.BOXES
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class EmbeddingManifest(_Stored, _EmbeddingKeys):
     task = Task.EMBEDDING
 
