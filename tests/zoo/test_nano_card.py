@@ -5,7 +5,6 @@ import re
 import edgesight as es
 import pytest
 from doc_pages import table_rows
-from support import ROOT
 
 CARD = "models/nano.md"
 
@@ -21,8 +20,7 @@ def test_average_precision_and_cost(row, data, report):
     assert ran["flops"]["largest"] / 1e6 == pytest.approx(most, rel=0.001)
 
 
-def test_difficult_photos(data, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT)
+def test_difficult_photos(data):
     from benchmarks.accuracy.hard_photos import fddb_portraits, measure
 
     stated = {

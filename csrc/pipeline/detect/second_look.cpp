@@ -28,7 +28,7 @@ SecondLook::SecondLook(const Model& model, const Sizing& sizing) : model_(model)
 }
 
 size_t SecondLook::most_looks(const std::vector<Pass>& passes) const {
-  if (!is_on()) return 0;
+  if (side_ == 0) return 0;
   double pixels = 0;
   for (const Pass& pass : passes) pixels += double(pass.width) * pass.height;
   return size_t(kShareOfWork * pixels / side_ / side_);

@@ -20,7 +20,6 @@ class SecondLook {
 
   SecondLook(const Model&, const Sizing&);
 
-  bool is_on() const { return side_ > 0; }
   int side() const { return side_; }
   // A share of the passes' own work, so that a frame's time has a bound.
   size_t most_looks(const std::vector<Pass>&) const;
@@ -33,7 +32,7 @@ class SecondLook {
 
  private:
   const Model& model_;
-  int side_ = 0;
+  int side_ = 0;  // stays 0 where no second look is taken
   std::vector<Choice> choices_;
 };
 
